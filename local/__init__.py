@@ -1,0 +1,1 @@
+"""From corpora to data dirs, and from unit strings to scores and reports. Needs no Kaldi."""

@@ -1,0 +1,1 @@
+"""Each module turns one corpus layout into Kaldi data dirs."""

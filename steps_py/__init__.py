@@ -1,0 +1,1 @@
+"""From audio to unit strings, posteriors and i-vectors."""

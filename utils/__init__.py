@@ -1,0 +1,1 @@
+"""Data dirs, audio, archives, configuration, the Kaldi runner, jobs, stamps and errors."""

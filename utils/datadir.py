@@ -1,0 +1,231 @@
+"""Kaldi data dirs: the one reader, which finds every problem at once, and the writer."""
+
+import math
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from asmlid.utils.errors import DataError, listing
+from asmlid.utils.files import read_rows, write_table
+from asmlid.utils.limits import MAX_LANGUAGES, MAX_RECORDING_HOURS
+
+TO_THE_END = -1.0
+NO_DECISION = "-"
+
+
+@dataclass(frozen=True)
+class Utterance:
+    id: str
+    recording: str
+    speaker: str
+    label: str = ""
+    """As in utt2lang, with any dialect: `english.am.south`. Empty in unlabelled data."""
+    start: float = 0.0
+    end: float = TO_THE_END
+    text: str = ""
+
+    @property
+    def language(self) -> str:
+        return self.label.partition(".")[0]
+
+
+@dataclass
+class DataDir:
+    recordings: dict[str, str] = field(default_factory=dict)
+    """wav.scp: a path, or a shell command that ends in `|`."""
+    utterances: list[Utterance] = field(default_factory=list)
+    calls: dict[str, str] = field(default_factory=dict)
+    """reco2file_and_channel: `call channel` for recordings that are sides of a call."""
+    origins: dict[tuple[str, str], str] = field(default_factory=dict, compare=False)
+    """`file:line` for each table name and key that was read."""
+
+    def write(self, folder: Path) -> None:
+        """Write sorted tables, and remove optional ones that this data does not have."""
+        utterances = sorted(self.utterances, key=lambda u: u.id)
+        by_speaker = defaultdict(list)
+        for utterance in utterances:
+            by_speaker[utterance.speaker].append(utterance.id)
+        used = {u.recording for u in utterances}
+        whole = all((u.recording, u.start, u.end) == (u.id, 0, TO_THE_END) for u in utterances)
+        tables = {
+            "wav.scp": {key: self.recordings[key] for key in used},
+            "utt2spk": {u.id: u.speaker for u in utterances},
+            "spk2utt": {speaker: " ".join(ids) for speaker, ids in by_speaker.items()},
+            "utt2lang": {u.id: u.label for u in utterances if u.label},
+            "text": {u.id: " ".join(u.text.split()) for u in utterances if u.text},
+            "segments": {u.id: f"{u.recording} {u.start:.10g} {u.end:.10g}" for u in utterances if not whole},
+            "reco2file_and_channel": {key: call for key, call in self.calls.items() if key in used},
+        }
+        for name, rows in tables.items():
+            if rows:
+                write_table(folder / name, rows)
+            else:
+                (folder / name).unlink(missing_ok=True)
+
+
+def is_pipe(source: str) -> bool:
+    return source.endswith("|")
+
+
+def read_data_dir(folder: Path, *, labelled: bool = True) -> DataDir:
+    """Read a data dir, or raise an error that lists its problems."""
+    data, problems = inspect_data_dir(folder, labelled=labelled)
+    _raise_any(problems)
+    return data
+
+
+def inspect_data_dir(folder: Path, *, labelled: bool = True) -> tuple[DataDir, list[str]]:
+    """Return the sound part of a data dir, and a `file:line: cause` for each problem.
+
+    With `labelled=False`, utt2spk and utt2lang may be absent.
+    """
+    if not folder.is_dir():
+        raise DataError(f"{folder}: no such data dir")
+    tables = _Tables(folder)
+    sources = tables.read("wav.scp", _source, required=True)
+    segments = tables.read("segments", _segment)
+    speakers = tables.read("utt2spk", _word, required=labelled)
+    labels = tables.read("utt2lang", _label, required=labelled)
+    texts = tables.read("text", lambda value: " ".join(value.split()))
+    calls = tables.read("reco2file_and_channel", _call)
+    tables.check_labels("utt2lang", labels)
+
+    index = "segments" if "segments" in tables.present else "wav.scp"
+    if index == "wav.scp":
+        segments = {key: f"{key} 0 {TO_THE_END}" for key in sources}
+    for name in ("utt2spk", "utt2lang"):
+        tables.check_keys(index, name)
+        tables.check_keys(name, index)
+    tables.check_keys("text", index)
+
+    utterances = []
+    for key in sorted(segments):
+        recording, start, end = segments[key].split()
+        if recording in sources:
+            speaker, label, text = speakers.get(key, key), labels.get(key, ""), texts.get(key, "")
+            utterances.append(Utterance(key, recording, speaker, label, float(start), float(end), text))
+        elif ("wav.scp", recording) not in tables.origins:
+            tables.complain("segments", key, f"recording {recording} is not in wav.scp")
+    if not utterances and not tables.problems:
+        tables.problems.append(f"{folder / index}: is empty")
+    recordings = {key: _locate(source, folder) for key, source in sorted(sources.items())}
+    return DataDir(recordings, utterances, calls, tables.origins), tables.problems
+
+
+def read_labels(path: Path) -> dict[str, str]:
+    """Read an utt2lang or utt2spk file that stands alone, with the checks of a data dir."""
+    tables = _Tables(path.parent)
+    of_speakers = path.name == "utt2spk"
+    labels = tables.read(path.name, _word if of_speakers else _label, required=True)
+    if not of_speakers:
+        tables.check_labels(path.name, labels)
+    _raise_any(tables.problems)
+    return labels
+
+
+def case_clashes(languages: Iterable[str]) -> dict[str, str]:
+    """Map each language to an earlier one that differs from it only in case."""
+    first: dict[str, str] = {}
+    return {
+        name: first[name.casefold()] for name in languages if first.setdefault(name.casefold(), name) != name
+    }
+
+
+def _raise_any(problems: list[str]) -> None:
+    if problems:
+        raise DataError(listing(problems, 20, "\n"))
+
+
+class _Tables:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.present: set[str] = set()
+        self.origins: dict[tuple[str, str], str] = {}
+        self.problems: list[str] = []
+
+    def complain(self, name: str, key: str, cause: str) -> None:
+        self.problems.append(f"{self.origins[name, key]}: {cause}")
+
+    def read(self, name: str, parse: Callable[[str], str], required: bool = False) -> dict[str, str]:
+        path = self.folder / name
+        rows: dict[str, str] = {}
+        if not required and not path.exists():
+            return rows
+        try:
+            for number, key, text in read_rows(path):
+                first = self.origins.setdefault((name, key), f"{path}:{number}")
+                try:
+                    value = parse(text)
+                    if rows.setdefault(key, value) != value:
+                        raise ValueError(f"has {value!r} here but {rows[key]!r} at {first}")
+                except ValueError as error:
+                    self.problems.append(f"{path}:{number}: {key} {error}")
+            self.present.add(name)
+        except DataError as error:
+            self.problems.append(str(error))
+        return rows
+
+    def check_keys(self, name: str, other: str) -> None:
+        if {name, other} <= self.present:
+            for table, key in self.origins:
+                if table == name and (other, key) not in self.origins:
+                    self.complain(name, key, f"{key} has no line in {other}")
+
+    def check_labels(self, name: str, labels: dict[str, str]) -> None:
+        first_key: dict[str, str] = {}
+        for key, label in labels.items():
+            first_key.setdefault(label.partition(".")[0], key)
+        for language, twin in case_clashes(first_key).items():
+            cause = f"label {language!r} differs only in case from {twin!r}; spell them alike or rename one"
+            self.complain(name, first_key[language], cause)
+        if len(first_key) > MAX_LANGUAGES:
+            self.problems.append(
+                f"{self.folder / name}: has {len(first_key)} languages; the limit is {MAX_LANGUAGES}"
+            )
+
+
+def _source(value: str) -> str:
+    if not value.rstrip("|"):
+        raise ValueError("has no path or command")
+    return value
+
+
+def _word(value: str) -> str:
+    if len(value.split()) != 1:
+        raise ValueError(f"needs one word after the id, not {value!r}")
+    return value
+
+
+def _label(value: str) -> str:
+    if _word(value).partition(".")[0] in ("", NO_DECISION):
+        raise ValueError(f"has the label {value!r}, which names no language")
+    return unicodedata.normalize("NFC", value)
+
+
+def _call(value: str) -> str:
+    if len(value.split()) != 2:
+        raise ValueError(f"needs a file and a channel after the id, not {value!r}")
+    return " ".join(value.split())
+
+
+def _segment(value: str) -> str:
+    try:
+        recording, start_text, end_text = value.split()
+        start, end = float(start_text), float(end_text)
+    except ValueError:
+        raise ValueError(f"needs `recording start end`, in seconds, after the id, not {value!r}") from None
+    if not (math.isfinite(start + end) and start >= 0 and (end > start or end == TO_THE_END)):
+        raise ValueError(f"needs 0 <= start < end (or end -1), not {start_text} to {end_text}")
+    if max(start, end) > MAX_RECORDING_HOURS * 3600:
+        raise ValueError(f"lies past the limit of {MAX_RECORDING_HOURS} hours; times are in seconds")
+    return f"{recording} {start} {end}"
+
+
+def _locate(source: str, folder: Path) -> str:
+    """Make a path absolute. Kaldi's are relative to the recipe's folder: here, or above the data dir."""
+    if is_pipe(source) or Path(source).is_absolute():
+        return source
+    bases = [Path.cwd(), folder.resolve(), *folder.resolve().parents]
+    return str(next((base / source for base in bases if (base / source).exists()), bases[0] / source))

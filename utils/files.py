@@ -1,0 +1,78 @@
+"""Reading users' text files, and writing files that appear whole or not at all."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from asmlid.utils.errors import DataError
+from asmlid.utils.limits import MAX_LINE_CHARACTERS
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield the number and text of each line that is not blank, without its line ending."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+                line = line.rstrip("\n")
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise DataError(f"{path}:{number}: a line may have {MAX_LINE_CHARACTERS:,} characters")
+                if line.strip():
+                    yield number, line
+    except UnicodeDecodeError:
+        raise DataError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from None
+
+
+def read_rows(path: Path) -> Iterator[tuple[int, str, str]]:
+    """Yield the line number, the key and the rest of each line of a Kaldi table."""
+    for number, line in read_lines(path):
+        key, *rest = line.split(maxsplit=1)
+        yield number, key, "".join(rest).strip()
+
+
+def read_table(path: Path) -> dict[str, str]:
+    """Read a Kaldi table that a program wrote. `datadir` checks the ones that people edit."""
+    return {key: value for _, key, value in read_rows(path)}
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a temporary path that becomes `path` when the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_table(path: Path, rows: Mapping[str, object]) -> None:
+    """Write a Kaldi table. Code-point order is the C locale's order of UTF-8 bytes."""
+    write_text(path, "".join(f"{key} {rows[key]}".rstrip() + "\n" for key in sorted(rows)))
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise DataError(f"{path}: is damaged: {error}") from None
+
+
+def cache_dir() -> Path:
+    """The user's cache folder for Kaldi and other downloads."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "asmlid"

@@ -1,0 +1,37 @@
+"""Unit strings: what a tokenizer makes of an utterance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class UnitString:
+    units: np.ndarray
+    """int32 indices into the tokenizer's inventory, from 0."""
+    lengths: np.ndarray
+    """int32 frames in each unit."""
+    log_likelihood: float = 0.0
+    """Acoustic log-likelihood of the whole path."""
+
+    @classmethod
+    def empty(cls) -> "UnitString":
+        return cls(np.zeros(0, np.int32), np.zeros(0, np.int32))
+
+    @classmethod
+    def from_frames(cls, labels: np.ndarray) -> "UnitString":
+        """Collapse runs of equal frame labels."""
+        starts = np.flatnonzero(np.diff(labels, prepend=-1))
+        return cls(labels[starts].astype(np.int32), np.diff(starts, append=len(labels)).astype(np.int32))
+
+    def frame_labels(self) -> np.ndarray:
+        return np.repeat(self.units, self.lengths)
+
+
+@dataclass(frozen=True)
+class TimedUnit:
+    """A unit with its place in the recording, in seconds."""
+
+    name: str
+    start: float
+    end: float
