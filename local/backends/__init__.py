@@ -1,0 +1,1 @@
+"""Classifiers over unit strings and supervectors, as estimators."""

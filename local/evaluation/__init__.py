@@ -1,0 +1,1 @@
+"""Score files, calibration, metrics and results."""

@@ -1,0 +1,1 @@
+"""The HTML report, plots, and exports of unit segmentations."""
