@@ -102,11 +102,14 @@ def pieces(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
     yield held
 
 
+def pcm16(samples: np.ndarray) -> np.ndarray:
+    return np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.int16)
+
+
 def wav_bytes(samples: np.ndarray, rate: int) -> bytes:
     """Encode as the 16-bit PCM WAV that Kaldi reads."""
     buffer = io.BytesIO()
-    scaled = np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.int16)
-    soundfile.write(buffer, scaled, rate, format="WAV", subtype="PCM_16")
+    soundfile.write(buffer, pcm16(samples), rate, format="WAV", subtype="PCM_16")
     return buffer.getvalue()
 
 
@@ -118,7 +121,9 @@ def _decode(sound: soundfile.SoundFile, source: Source, channel: int | None) -> 
             if not np.isfinite(block).all():
                 raise _error(source, "has samples that are not numbers")
             mixed = channel is None and sound.channels > 1
-            yield block @ np.full(sound.channels, 1 / sound.channels, "f") if mixed else block[:, channel or 0]
+            yield (
+                block @ np.full(sound.channels, 1 / sound.channels, "f") if mixed else block[:, channel or 0]
+            )
     except soundfile.LibsndfileError as error:
         raise _error(source, f"is damaged or truncated: {error.error_string}") from None
     # An MP3 without a Xing header has only an estimated length.

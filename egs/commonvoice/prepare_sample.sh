@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Makes the data dirs behind RESULTS.md from a folder that holds deep/, wide/ and fleurs/ (see README.md).
+set -euo pipefail
+[[ $# -eq 2 ]] || { echo "usage: $0 SAMPLE_DIR OUT_DIR" >&2; exit 2; }
+sample=$1 out=$2
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+source "$root/utils/setup.sh"
+
+lre96=ar,de,en,es,fa,fr,hi,ja,ta,vi,zh-CN # Common Voice 6.1 has no Korean
+
+asmlid prepare-commonvoice --durations 3,10,30 "$sample/deep" "$out/deep"
+asmlid prepare-commonvoice --languages $lre96 "$sample/wide" "$out/wide"
+asmlid prepare-commonvoice --exclude-languages $lre96 --test-share 0 "$sample/wide" "$out/others"
+asmlid combine --without-speakers-of "$out/deep/test" --without-speakers-of "$out/wide/test" \
+  "$out/others/train" "$out/deep/train" "$out/acoustic"
