@@ -1,0 +1,78 @@
+"""What the classifiers of unit strings share: their interface, and handling of rows and sparse state."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from asmlid.local.backends.counts import column_to_ngram
+
+Ngram = tuple[int, ...]
+Arrays = Mapping[str, np.ndarray]
+
+_BLOCK_ENTRIES = 4_000_000
+
+
+class UnitClassifier(Protocol):
+    def fit(
+        self, X: Any, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
+    ) -> Self:
+        """Learn from `rows` (indices or a mask; default all), with flat priors.
+
+        `y` (languages from 0) and `groups` (speakers) have an item for every row of `X`. A language of
+        `y` that has none of the `rows` keeps its column of scores.
+        """
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores (rows, languages) that do not grow with length. An empty string gets zeros."""
+
+    def markers(self, top: int) -> list[list[Ngram]]:
+        """For each language, at most `top` n-grams that mark it, the strongest first."""
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The learned state, fit for `np.savez` without pickle."""
+
+    def load_arrays(self, arrays: Arrays) -> Self:
+        """Restore that state on an instance made with the same parameters."""
+
+
+def row_numbers(n_rows: int, rows: np.ndarray | None) -> np.ndarray:
+    return np.arange(n_rows) if rows is None else np.arange(n_rows)[rows]
+
+
+def rows_by_language(y: np.ndarray, rows: np.ndarray | None) -> list[np.ndarray]:
+    rows = row_numbers(len(y), rows)
+    labels = np.asarray(y)[rows]
+    return [rows[labels == language] for language in range(np.max(y) + 1)]
+
+
+def row_blocks(X: csr_array, rows: np.ndarray | None = None, extra: int = 0) -> Iterator[np.ndarray]:
+    """Split rows into runs that are cheap to copy, allowing `extra` values of work space for each row."""
+    rows = row_numbers(X.shape[0], rows)
+    blocks = np.cumsum(np.diff(X.indptr)[rows].astype(np.int64) + extra) // _BLOCK_ENTRIES
+    yield from np.split(rows, np.flatnonzero(np.diff(blocks)) + 1)
+
+
+def spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of the rows, evenly spaced."""
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def strongest_ngrams(columns: np.ndarray, strengths: np.ndarray, n_units: int, top: int) -> list[Ngram]:
+    best = np.argsort(-strengths, kind="stable")[:top]
+    return [column_to_ngram(column, n_units) for column in columns[best[strengths[best] > 0]]]
+
+
+def pack_sparse(name: str, matrix: csr_array) -> dict[str, np.ndarray]:
+    return {
+        f"{name}_{part}": np.asarray(getattr(matrix, part)) for part in ("data", "indices", "indptr", "shape")
+    }
+
+
+def unpack_sparse(name: str, arrays: Arrays) -> csr_array:
+    parts = tuple(arrays[f"{name}_{part}"] for part in ("data", "indices", "indptr"))
+    matrix = csr_array(parts, shape=tuple(arrays[f"{name}_shape"]))
+    # SciPy's products trust the indices, and these come from a file.
+    matrix.check_format()
+    return matrix

@@ -1,0 +1,108 @@
+"""Pairwise linear SVMs that vote (Ma, Li and Lee, section 3.2)."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from asmlid.local.backends.estimator import (
+    Arrays,
+    Ngram,
+    pack_sparse,
+    row_blocks,
+    rows_by_language,
+    strongest_ngrams,
+    unpack_sparse,
+)
+from asmlid.local.backends.lsi import Lsi, unit_length
+from asmlid.utils.progress import progress
+
+# Under half a vote, so that two tie-breaks together never overturn one.
+_TIE_BREAK = 0.49
+# Pairs grow as languages squared, so they share this many weights (1.2 GB), each keeping its largest.
+# Twelve languages keep all the trigrams of 128 units, and 135 languages all the bigrams.
+_MAX_WEIGHTS = 150_000_000
+
+
+@dataclass(kw_only=True, eq=False)
+class PairwiseSvm:
+    """A `UnitClassifier` of `count_ngrams` matrices: LSI vectors of unit length, and an SVM for each pair.
+
+    A score is the language's votes plus a tie-break that rises with its mean margin. `weights_` is sparse,
+    (LSI dimensions, pairs), and a positive margin is a vote for the first language of the pair.
+    """
+
+    n_units: int
+    order: int = 2
+    cost: float = 1.0
+    svd: int = 0
+
+    def fit(
+        self, X: csr_array, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
+    ) -> Self:
+        self.lsi_ = Lsi(svd=self.svd).fit(X, rows)
+        spoken = np.diff(X.indptr) > 0
+        vectors = [self._vectors(X[own[spoken[own]]]) for own in rows_by_language(y, rows)]
+        self.n_languages_ = len(vectors)
+        pairs = list(combinations(range(self.n_languages_), 2))
+        planes = [
+            self._separate(vectors[first], vectors[second], _MAX_WEIGHTS // len(pairs))
+            for first, second in progress(pairs, "SVMs")
+        ]
+        del vectors
+        self.intercepts_ = np.array([intercept for _, intercept in planes])
+        by_pair = vstack([normal for normal, _ in planes], format="csr")
+        del planes
+        self.weights_ = by_pair.T.tocsr()
+        return self
+
+    def decision_function(self, X: csr_array) -> np.ndarray:
+        sides, opponents = self._sides(), self.n_languages_ - 1
+        scores = np.zeros((X.shape[0], self.n_languages_))
+        for block in row_blocks(X, np.diff(X.indptr) > 0, extra=len(self.intercepts_)):
+            margins = (self._vectors(X[block]) @ self.weights_).toarray() + self.intercepts_
+            votes = (np.sign(margins) @ sides + opponents) / 2
+            scores[block] = votes + _TIE_BREAK * np.tanh(margins @ sides / opponents)
+        return scores
+
+    def markers(self, top: int) -> list[list[Ngram]]:
+        """The n-grams with the most weight in favour of each language, summed over its SVMs."""
+        favour = (self.weights_ @ self._sides()).T.tocsr()
+        strengths = (self.lsi_.to_ngram_space(row.toarray()) for row in favour)
+        return [strongest_ngrams(self.lsi_.columns_, row, self.n_units, top) for row in strengths]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        own = {"intercepts": self.intercepts_, "n_languages": np.array(self.n_languages_)}
+        return own | pack_sparse("weights", self.weights_) | self.lsi_.to_arrays()
+
+    def load_arrays(self, arrays: Arrays) -> Self:
+        self.lsi_ = Lsi(svd=self.svd).load_arrays(arrays)
+        self.weights_ = unpack_sparse("weights", arrays)
+        self.intercepts_, self.n_languages_ = arrays["intercepts"], int(arrays["n_languages"])
+        return self
+
+    def _vectors(self, X: csr_array) -> csr_array:
+        return unit_length(self.lsi_.transform(X))
+
+    def _sides(self) -> csr_array:
+        """(pairs, languages): 1 for the first language of a pair, -1 for the second."""
+        languages = np.column_stack(np.triu_indices(self.n_languages_, 1)).astype(np.int32)
+        signs = np.tile(np.float32([1, -1]), len(languages))
+        return csr_array((signs, languages.ravel(), np.arange(0, len(signs) + 1, 2, dtype=np.int32)))
+
+    def _separate(self, first: csr_array, second: csr_array, most_weights: int) -> tuple[csr_array, float]:
+        from sklearn.svm import LinearSVC
+
+        sizes = first.shape[0], second.shape[0]
+        if not all(sizes):
+            # A fold can lack a language, which then loses to every language that is there.
+            return csr_array((1, first.shape[1]), dtype=np.float32), float(np.sign(sizes[0] - sizes[1]))
+        # The tolerance is LIBLINEAR's own default for this solver; scikit-learn's is 1,000 times tighter.
+        svm = LinearSVC(C=self.cost, loss="hinge", class_weight="balanced", tol=0.1, random_state=0)
+        svm.fit(vstack([first, second], format="csr"), np.repeat([1, 0], sizes))
+        normal = svm.coef_.astype(np.float32)
+        if np.count_nonzero(normal) > most_weights:
+            normal[0, np.argpartition(np.abs(normal[0]), -most_weights)[:-most_weights]] = 0
+        return csr_array(normal), float(svm.intercept_[0])
