@@ -1,27 +1,43 @@
 """Running a function over shards of the data, on this machine or on a cluster."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
 
 from asmlid.utils.errors import ConfigError
 from asmlid.utils.jobs.batch import Batch, load
+from asmlid.utils.jobs.cluster import Cluster, stop_leftovers
 from asmlid.utils.jobs.local import InProcess, Pool
+from asmlid.utils.jobs.queues import Launcher, Slurm
 from asmlid.utils.progress import progress
 
 Result = TypeVar("Result")
+CLUSTER_JOBS = 32
 
 
 class Jobs:
-    """Runs at most `nj` tasks at once through `cmd`: `local`, `slurm [sbatch options]` or a Kaldi launcher."""
+    """Runs at most `nj` tasks at once. `cmd` is `local`, `slurm [sbatch options]` or a Kaldi launcher."""
 
     def __init__(self, nj: int | None = None, cmd: str = "local") -> None:
         if nj is not None and nj < 1:
             raise ConfigError(f"--nj must be at least 1, not {nj}")
+        try:
+            program, *options = shlex.split(cmd) or ["local"]
+        except ValueError as error:
+            raise ConfigError(f"--cmd {cmd}: {error}") from None
         self.cmd = cmd
-        self.nj = nj or _usable_cores()
-        self._runner = InProcess() if self.nj == 1 else Pool(self.nj)
+        self.nj = nj or (_usable_cores() if program == "local" else CLUSTER_JOBS)
+        self._runner: InProcess | Pool | Cluster
+        if program == "slurm":
+            self._runner = Cluster(self.nj, Slurm(options))
+        elif program != "local":
+            self._runner = Cluster(self.nj, Launcher(program, options))
+        elif options:
+            raise ConfigError(f"--cmd local takes no options, but got {shlex.join(options)}")
+        else:
+            self._runner = InProcess() if self.nj == 1 else Pool(self.nj)
 
     def __enter__(self) -> Self:
         return self
@@ -45,6 +61,7 @@ class Jobs:
         self, title: str, function: Callable[..., Result], tasks: Sequence[tuple], work: Path, log: Path
     ) -> Iterator[Result]:
         """Run all tasks now, as `map` does, but read their results from disk one at a time."""
+        stop_leftovers(work)
         batch = Batch(title, function, work.absolute() / title, log.absolute())
         numbered = dict(enumerate(tasks, 1))
         unfinished = {number: task for number, task in numbered.items() if not batch.result(number).exists()}

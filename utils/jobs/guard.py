@@ -13,7 +13,7 @@ class Guard:
 
     def __init__(self, script: str, *arguments: str | Path) -> None:
         self._shell = subprocess.Popen(
-            ["sh", "-c", f"read -r _; {script}", "asmlid-guard", *arguments],
+            ["sh", "-c", f"trap '' HUP TERM; read -r _; {script}", "asmlid-guard", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -29,3 +29,8 @@ class Guard:
     def fire(self) -> None:
         """Run the script now, and wait for it."""
         self._shell.communicate(b"\n")
+
+    def dismiss(self) -> None:
+        """End without running the script."""
+        self._shell.kill()
+        self._shell.communicate()

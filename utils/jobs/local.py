@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from asmlid.utils.errors import AsmlidError
 from asmlid.utils.jobs.batch import Batch, Tasks

@@ -20,9 +20,9 @@ _BINARY_FOLDERS = ("src/*bin", "tools/openfst/bin", "bin")
 _INSTALLER = """
 import asyncio, os, sys, rattler
 
-async def install(spec, prefix):
+async def install(spec, prefix, downloads):
     records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, show_progress=os.isatty(2), cache_dir=os.environ["RATTLER_CACHE_DIR"])
+    await rattler.install(records, prefix, show_progress=os.isatty(2), cache_dir=downloads)
 
 try:
     asyncio.run(install(*sys.argv[1:]))
@@ -61,7 +61,7 @@ def kaldi_version() -> str:
     stamp = re.search(r"\(copy-feats\[(.+?)\]", done.stderr)
     if not stamp:
         raise ConfigError(f"{binary} does not run: {done.stderr.strip()[-500:]}")
-    return stamp[1] if os.environ.get("KALDI_ROOT") else VERSION
+    return stamp[1]
 
 
 def _installed() -> Path:
@@ -84,7 +84,7 @@ def _install(prefix: Path, lock: int) -> None:
     for leftover in (prefix, downloads):
         shutil.rmtree(leftover, ignore_errors=True)
     done = subprocess.run(
-        [sys.executable, "-P", "-c", _INSTALLER, f"kaldi =={VERSION} cpu*", prefix],
+        [sys.executable, "-P", "-c", _INSTALLER, f"kaldi =={VERSION} cpu*", prefix, downloads],
         env=os.environ | {"RATTLER_CACHE_DIR": str(downloads)},
         stdout=subprocess.PIPE,
         text=True,
