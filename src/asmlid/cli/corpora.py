@@ -57,3 +57,21 @@ def combine(
     from asmlid.local.corpora import splits
 
     splits.combine(inputs, output_dir, without_speakers_of or ())
+
+
+@app.command()
+def prepare_demo(
+    out_dir: OutDir,
+    languages: Languages = "",
+    train_utterances: Annotated[int, typer.Option(min=1, help="For each language; 6-10 s each.")] = 20,
+    test_utterances: Annotated[int, typer.Option(min=1, help="For each language.")] = 8,
+) -> None:
+    """Make data dirs of synthetic speech in twelve languages."""
+    from asmlid.local.corpora import demo
+
+    demo.prepare_demo(
+        out_dir,
+        languages=_items(languages),
+        train_utterances=train_utterances,
+        test_utterances=test_utterances,
+    )

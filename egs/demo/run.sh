@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# The demo is what the recipe runs when it is given no data.
+exec "$(dirname "${BASH_SOURCE[0]}")/../../run.sh" "$@"
