@@ -34,7 +34,7 @@ _asmlid_is_current() {
 }
 
 _asmlid_install() {
-  local python extras stamp package
+  local python extras stamp package quiet=--quiet
   python=$(_asmlid_python) || return
   # The lock belongs to the open file, so it outlives this Python and ends with the calling subshell.
   exec 9>.venv.lock || return
@@ -53,7 +53,12 @@ _asmlid_install() {
   for package in .venv/lib/python*/site-packages/*.dist-info; do
     [[ -f $package/INSTALLER ]] || rm -rf "$package"
   done
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable ".${extras:+[$extras]}" || return
+  [[ -t 2 ]] && quiet=""
+  .venv/bin/python -m pip install $quiet --disable-pip-version-check --editable ".${extras:+[$extras]}" || return
+  # pip's own script would let the shell interpret these characters of the path.
+  if [[ $PWD == *[\$\`\"\'\\]* ]]; then
+    printf '#!/usr/bin/env bash\nexec %q -P -m asmlid "$@"\n' "$PWD/.venv/bin/python" >.venv/bin/asmlid || return
+  fi
   echo "$extras" >.venv/asmlid-extras && echo "$stamp" >.venv/asmlid-stamp
 }
 
