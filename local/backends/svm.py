@@ -89,7 +89,7 @@ class PairwiseSvm:
     def _sides(self) -> csr_array:
         """(pairs, languages): 1 for the first language of a pair, -1 for the second."""
         languages = np.column_stack(np.triu_indices(self.n_languages_, 1)).astype(np.int32)
-        signs = np.tile(np.float32([1, -1]), len(languages))
+        signs = np.tile(np.array([1, -1], np.float32), len(languages))
         return csr_array((signs, languages.ravel(), np.arange(0, len(signs) + 1, 2, dtype=np.int32)))
 
     def _separate(self, first: csr_array, second: csr_array, most_weights: int) -> tuple[csr_array, float]:

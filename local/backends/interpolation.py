@@ -1,0 +1,170 @@
+"""Interpolated n-gram probabilities, and the learning of their weights on held-out strings.
+
+The interpolation is written as a recursion from P_0 = 1 / n_units,
+
+    P_k(u | h) = m_k f_k(u | h) + (1 - m_k) P_k-1(u | h),
+
+where f_k is the relative frequency of order k and m_k is its *share*. An order is skipped where its
+history was never seen or lies before the string's start, so probabilities always sum to one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from asmlid.local.backends.counts import n_columns, ngram_lengths, suffix_columns
+
+_EM_ITERATIONS = 100
+_EM_TOLERANCE = 1e-4
+_MMI_ITERATIONS = 30
+
+
+@dataclass
+class Frequencies:
+    """One language's relative frequencies at some n-grams. The arrays are (order, n-grams)."""
+
+    n_units: int
+    values: np.ndarray
+    usable: np.ndarray
+
+    @classmethod
+    def look_up(cls, totals: csr_array, columns: np.ndarray, n_units: int, order: int) -> "Frequencies":
+        """`totals` is the language's one row of counts, with sorted indices."""
+        histories = np.bincount(totals.indices // n_units, totals.data, n_columns(n_units, order - 1) + 1)
+        seen, counts = np.append(totals.indices, totals.shape[-1]), np.append(totals.data, 0)
+        lengths = ngram_lengths(columns, n_units)
+        values, usable = np.zeros((order, len(columns)), np.float32), np.zeros((order, len(columns)), bool)
+        for level in range(order):
+            suffixes = suffix_columns(columns, n_units, level + 1)
+            places, history = np.searchsorted(seen, suffixes), histories[suffixes // n_units]
+            usable[level] = (lengths > level) & (history > 0)
+            found = usable[level] & (seen[places] == suffixes)
+            values[level, found] = counts[places[found]] / history[found]
+        return cls(n_units, values, usable)
+
+    def probabilities(self, shares: np.ndarray) -> np.ndarray:
+        """P_0 to P_order: (order + 1, n-grams)."""
+        levels = np.full((len(shares) + 1, self.values.shape[1]), 1 / self.n_units)
+        for level, share in enumerate(shares):
+            levels[level + 1] = levels[level] + share * self.usable[level] * (
+                self.values[level] - levels[level]
+            )
+        return levels
+
+    def usage(self, shares: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many of the counted events each order is expected to have made, and to have been offered.
+
+        EM's new share is made / offered, and the gradient of the log-likelihood in the share's logit
+        is made - share * offered.
+        """
+        levels = self.probabilities(shares)
+        made, offered = np.zeros((2, len(shares)))
+        for level in reversed(range(len(shares))):
+            taken = counts * shares[level] * self.values[level] / levels[level + 1]
+            made[level], offered[level] = taken.sum(), counts @ self.usable[level]
+            counts = counts - taken
+        return made, offered
+
+
+@dataclass
+class HeldOut:
+    """Some held-out strings as one language's model sees them."""
+
+    rows: np.ndarray
+    events: csr_array
+    """(rows, n-grams): each symbol counted once, under the n-gram that holds its whole history."""
+    frequencies: Frequencies
+
+    @classmethod
+    def gather(cls, X: csr_array, rows: np.ndarray, totals: csr_array, n_units: int, order: int) -> "HeldOut":
+        counts = X[rows]
+        columns, places = np.unique(counts.indices, return_inverse=True)
+        shape = len(rows), len(columns)
+        counts = csr_array((counts.data, places.astype(np.int32), counts.indptr), shape=shape)
+        # An occurrence that ends a longer n-gram is that n-gram's event.
+        lengths = ngram_lengths(columns, n_units)
+        longer = np.flatnonzero(lengths > 1)
+        suffixes = np.searchsorted(columns, suffix_columns(columns[longer], n_units, lengths[longer] - 1))
+        to_suffix = csr_array((np.ones(len(longer)), (longer, suffixes)), shape=(len(columns), len(columns)))
+        return cls(rows, counts - counts @ to_suffix, Frequencies.look_up(totals, columns, n_units, order))
+
+    def log_likelihoods(self, shares: np.ndarray) -> np.ndarray:
+        return self.events @ np.log(self.frequencies.probabilities(shares)[-1])
+
+
+def likelihood_shares(own: HeldOut) -> np.ndarray:
+    """Deleted interpolation by EM, on a language's own held-out strings."""
+    shares, counts = np.full(len(own.frequencies.values), 0.5), own.events.sum(axis=0)
+    for _ in range(_EM_ITERATIONS):
+        made, offered = own.frequencies.usage(shares, counts)
+        # One imagined event each way keeps a share off 0 and 1, and at a half where there is no data.
+        previous, shares = shares, (made + 1) / (offered + 2)
+        if np.abs(shares - previous).max() < _EM_TOLERANCE:
+            break
+    return shares
+
+
+@dataclass
+class MutualInformation:
+    """The MMI objective: the log posterior of the true language, summed over class-balanced strings.
+
+    Posteriors come from the mean log-probability per symbol times one learned scale. The models' own
+    posteriors are all but 0 or 1 after a few hundred symbols, and would give no gradient.
+    """
+
+    views: list[HeldOut]
+    """For each language, the strings that it competes for, its own among them."""
+    y: np.ndarray
+    lengths: np.ndarray
+
+    def evaluate(self, shares: np.ndarray, scale: float) -> tuple[float, np.ndarray, float]:
+        """The objective, and its gradients in the shares' logits and in the scale's logarithm."""
+        from scipy.special import log_softmax
+
+        scores = np.full((len(self.y), len(self.views)), -np.inf)
+        for language, view in enumerate(self.views):
+            scores[view.rows, language] = (
+                scale * view.log_likelihoods(shares[language]) / self.lengths[view.rows]
+            )
+        sizes = np.bincount(self.y)
+        balance = len(self.y) / np.count_nonzero(sizes) / sizes[self.y]
+        truth = np.arange(len(self.y)), self.y
+        log_posteriors = log_softmax(scores, axis=1)
+        slopes = -np.exp(log_posteriors) * balance[:, None]
+        slopes[truth] += balance
+        gradient, scale_gradient = np.zeros_like(shares), 0.0
+        for language, view in enumerate(self.views):
+            slope = slopes[view.rows, language]
+            counts = (scale * slope / self.lengths[view.rows]) @ view.events
+            made, offered = view.frequencies.usage(shares[language], counts)
+            gradient[language] = made - shares[language] * offered
+            scale_gradient += slope @ scores[view.rows, language]
+        return balance @ log_posteriors[truth], gradient, scale_gradient
+
+    def best_scale(self, shares: np.ndarray) -> float:
+        """At most the mean length, where the posteriors are the models' own."""
+        from scipy.optimize import minimize
+
+        def loss(log_scale: np.ndarray) -> tuple[float, float]:
+            value, _, slope = self.evaluate(shares, np.exp(log_scale[0]))
+            return -value, -slope
+
+        most = np.log(max(self.lengths.mean(), 1))
+        found = minimize(loss, [most / 2], jac=True, method="L-BFGS-B", bounds=[(0, most)], tol=1e-3)
+        return float(np.exp(found.x[0]))
+
+    def best_shares(self, start: np.ndarray) -> np.ndarray:
+        """Climb from `start`, with a unit Gaussian prior round its logits, as held-out speakers are few."""
+        from scipy.optimize import minimize
+        from scipy.special import expit, logit
+
+        scale, origin = self.best_scale(start), logit(start)
+
+        def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient, _ = self.evaluate(expit(origin + step.reshape(start.shape)), scale)
+            return step @ step / 2 - value, step - gradient.ravel()
+
+        options = {"maxiter": _MMI_ITERATIONS, "ftol": 1e-5}
+        found = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
+        return expit(origin + found.x.reshape(start.shape))
