@@ -4,6 +4,7 @@ import io
 import re
 import subprocess
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,9 @@ PIECE_SECONDS = 30
 _BLOCK_SECONDS = 10
 # Programs that write a WAV to a pipe claim about 2 or 4 GiB of data in place of its length.
 _UNKNOWN_LENGTH = 0x7FFF0000
+# libsndfile reads what is left of a truncated file, and tells of the loss only in its log.
+_LENGTH_CLAIM = re.compile(r"^ *(?:data|SSND|Data Size|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_CUT_OGG = re.compile("lacks an end-of-stream bit|Junk after the last page")
 
 
 def resolve(entry: str) -> Source:
@@ -50,9 +54,9 @@ def open_audio(source: Source) -> soundfile.SoundFile:
         raise _error(source, str(error.strerror)) from None
     except soundfile.LibsndfileError as error:
         raise _error(source, f"cannot be read as audio: {error.error_string}") from None
-    claim = re.search(r"^ *(?:data|SSND) : (\d+) \(should be (\d+)\)", sound.extra_info, re.MULTILINE)
-    short = claim and int(claim[2]) + 1 < int(claim[1]) < _UNKNOWN_LENGTH
-    if short or "lacks an end-of-stream bit" in sound.extra_info:
+    claims = _LENGTH_CLAIM.findall(sound.extra_info)
+    short = any(int(found) + 1 < int(claimed) < _UNKNOWN_LENGTH for claimed, found in claims)
+    if short or _CUT_OGG.search(sound.extra_info):
         raise _error(source, "is truncated")
     if MAX_RECORDING_HOURS * 3600 * sound.samplerate < sound.frames < 2**62:
         raise _error(source, f"is longer than the limit of {MAX_RECORDING_HOURS} hours; split it")
@@ -62,14 +66,29 @@ def open_audio(source: Source) -> soundfile.SoundFile:
 def read_blocks(source: Source, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
     """Yield one channel (from 0), or the mean of all, in blocks. Memory does not grow with length."""
     with open_audio(source) as sound:
-        if channel is not None and not 0 <= channel < sound.channels:
-            raise _error(source, f"has {sound.channels} channel(s), so no channel {channel + 1}")
         yield from resample_blocks(_decode(sound, source, channel), sound.samplerate, rate)
 
 
 def read_audio(source: Source, rate: int, channel: int | None = None) -> np.ndarray:
     """Read a whole recording as float32 samples, full scale being 1."""
     return join(read_blocks(source, rate, channel))
+
+
+def read_native(source: Source, channel: int | None = None) -> tuple[np.ndarray, int]:
+    """Read a whole recording at its own rate, and return that too."""
+    with open_audio(source) as sound:
+        return join(_decode(sound, source, channel)), sound.samplerate
+
+
+def duration(source: Source) -> float:
+    """Seconds of audio. The header is believed if the last sample that it promises can be read."""
+    with open_audio(source) as sound, suppress(soundfile.LibsndfileError):
+        if sound.seekable() and sound.frames:
+            sound.seek(sound.frames - 1)
+            if len(sound.read(1)):
+                return sound.frames / sound.samplerate
+    with open_audio(source) as sound:
+        return sum(map(len, _decode(sound, source, None))) / sound.samplerate
 
 
 def resample_blocks(blocks: Iterable[np.ndarray], from_rate: float, to_rate: float) -> Iterator[np.ndarray]:
@@ -114,6 +133,8 @@ def wav_bytes(samples: np.ndarray, rate: int) -> bytes:
 
 
 def _decode(sound: soundfile.SoundFile, source: Source, channel: int | None) -> Iterator[np.ndarray]:
+    if channel is not None and not 0 <= channel < sound.channels:
+        raise _error(source, f"has {sound.channels} channel(s), so no channel {channel + 1}")
     count = 0
     try:
         while len(block := sound.read(_BLOCK_SECONDS * sound.samplerate, "float32", always_2d=True)):

@@ -1,6 +1,7 @@
 """Kaldi data dirs: the one reader, which finds every problem at once, and the writer."""
 
 import math
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -13,6 +14,8 @@ from asmlid.utils.limits import MAX_LANGUAGES, MAX_RECORDING_HOURS
 
 TO_THE_END = -1.0
 NO_DECISION = "-"
+TABLES = ("wav.scp", "utt2spk", "spk2utt", "utt2lang", "text", "segments", "reco2file_and_channel")
+_OVERSHOOT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Utterance:
     @property
     def language(self) -> str:
         return self.label.partition(".")[0]
+
+    def lies_past(self, seconds: float) -> bool:
+        """Whether it overruns a recording of that length by more than rounded times can explain."""
+        return max(self.start, self.end) > seconds + _OVERSHOOT_SECONDS
 
 
 @dataclass
@@ -69,10 +76,18 @@ def is_pipe(source: str) -> bool:
     return source.endswith("|")
 
 
+def file_entry(path: Path) -> str:
+    """The wav.scp value for a file. A name that would be misread there, or run, is refused."""
+    entry = str(path.absolute())
+    if is_pipe(entry) or entry != entry.rstrip() or re.search("[\r\n\ud800-\udfff]", entry):
+        raise DataError(f"{entry!r}: wav.scp cannot hold this name; rename the file")
+    return entry
+
+
 def read_data_dir(folder: Path, *, labelled: bool = True) -> DataDir:
     """Read a data dir, or raise an error that lists its problems."""
     data, problems = inspect_data_dir(folder, labelled=labelled)
-    _raise_any(problems)
+    raise_any(problems)
     return data
 
 
@@ -87,7 +102,7 @@ def inspect_data_dir(folder: Path, *, labelled: bool = True) -> tuple[DataDir, l
     sources = tables.read("wav.scp", _source, required=True)
     segments = tables.read("segments", _segment)
     speakers = tables.read("utt2spk", _word, required=labelled)
-    labels = tables.read("utt2lang", _label, required=labelled)
+    labels = tables.read("utt2lang", parse_label, required=labelled)
     texts = tables.read("text", lambda value: " ".join(value.split()))
     calls = tables.read("reco2file_and_channel", _call)
     tables.check_labels("utt2lang", labels)
@@ -106,11 +121,12 @@ def inspect_data_dir(folder: Path, *, labelled: bool = True) -> tuple[DataDir, l
         if recording in sources:
             speaker, label, text = speakers.get(key, key), labels.get(key, ""), texts.get(key, "")
             utterances.append(Utterance(key, recording, speaker, label, float(start), float(end), text))
-        elif ("wav.scp", recording) not in tables.origins:
+        elif "wav.scp" in tables.present and ("wav.scp", recording) not in tables.origins:
             tables.complain("segments", key, f"recording {recording} is not in wav.scp")
     if not utterances and not tables.problems:
         tables.problems.append(f"{folder / index}: is empty")
-    recordings = {key: _locate(source, folder) for key, source in sorted(sources.items())}
+    bases = [Path.cwd(), folder.resolve(), *folder.resolve().parents]
+    recordings = {key: _locate(source, bases) for key, source in sorted(sources.items())}
     return DataDir(recordings, utterances, calls, tables.origins), tables.problems
 
 
@@ -118,10 +134,10 @@ def read_labels(path: Path) -> dict[str, str]:
     """Read an utt2lang or utt2spk file that stands alone, with the checks of a data dir."""
     tables = _Tables(path.parent)
     of_speakers = path.name == "utt2spk"
-    labels = tables.read(path.name, _word if of_speakers else _label, required=True)
+    labels = tables.read(path.name, _word if of_speakers else parse_label, required=True)
     if not of_speakers:
         tables.check_labels(path.name, labels)
-    _raise_any(tables.problems)
+    raise_any(tables.problems)
     return labels
 
 
@@ -133,7 +149,7 @@ def case_clashes(languages: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _raise_any(problems: list[str]) -> None:
+def raise_any(problems: list[str]) -> None:
     if problems:
         raise DataError(listing(problems, 20, "\n"))
 
@@ -189,6 +205,8 @@ class _Tables:
 def _source(value: str) -> str:
     if not value.rstrip("|"):
         raise ValueError("has no path or command")
+    if "\0" in value:
+        raise ValueError("has a NUL character; save the file as UTF-8")
     return value
 
 
@@ -198,7 +216,7 @@ def _word(value: str) -> str:
     return value
 
 
-def _label(value: str) -> str:
+def parse_label(value: str) -> str:
     if _word(value).partition(".")[0] in ("", NO_DECISION):
         raise ValueError(f"has the label {value!r}, which names no language")
     return unicodedata.normalize("NFC", value)
@@ -223,9 +241,8 @@ def _segment(value: str) -> str:
     return f"{recording} {start} {end}"
 
 
-def _locate(source: str, folder: Path) -> str:
+def _locate(source: str, bases: list[Path]) -> str:
     """Make a path absolute. Kaldi's are relative to the recipe's folder: here, or above the data dir."""
     if is_pipe(source) or Path(source).is_absolute():
         return source
-    bases = [Path.cwd(), folder.resolve(), *folder.resolve().parents]
     return str(next((base / source for base in bases if (base / source).exists()), bases[0] / source))

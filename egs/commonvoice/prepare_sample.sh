@@ -8,8 +8,11 @@ source "$root/utils/setup.sh"
 
 lre96=ar,de,en,es,fa,fr,hi,ja,ta,vi,zh-CN # Common Voice 6.1 has no Korean
 
-asmlid prepare-commonvoice --durations 3,10,30 "$sample/deep" "$out/deep"
+# The seed was chosen on trial counts alone: seed 0 leaves Persian with two trials of 30 s.
+asmlid prepare-commonvoice --seed 2 --durations 3,10,30 "$sample/deep" "$out/deep"
 asmlid prepare-commonvoice --languages $lre96 "$sample/wide" "$out/wide"
 asmlid prepare-commonvoice --exclude-languages $lre96 --test-share 0 "$sample/wide" "$out/others"
 asmlid combine --without-speakers-of "$out/deep/test" --without-speakers-of "$out/wide/test" \
   "$out/others/train" "$out/deep/train" "$out/acoustic"
+asmlid prepare --languages $lre96 --test-share 1 "$sample/fleurs/clips.tsv" "$out/others"
+asmlid combine "$out/others/test" "$out/fleurs"

@@ -1,12 +1,13 @@
 """Mozilla Common Voice, of any release: `<locale>/clips/` with `validated.tsv` and `other.tsv`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from asmlid.local.corpora.joining import cut_trials, join_speakers
-from asmlid.local.corpora.splits import split_by_speaker, write_sets
-from asmlid.utils.datadir import DataDir, Utterance
-from asmlid.utils.errors import ConfigError, DataError, listing
+from asmlid.local.corpora.splits import choose_languages, split_by_speaker, write_sets
+from asmlid.utils.datadir import DataDir, Utterance, file_entry
+from asmlid.utils.errors import DataError
 from asmlid.utils.files import read_lines
 from asmlid.utils.progress import say
 
@@ -14,6 +15,7 @@ from asmlid.utils.progress import say
 # doubt, and in small languages and delta releases they are most of the speech.
 TABLES = ("validated.tsv", "other.tsv")
 _SPEAKER_CHARACTERS = 16  # of a 128-digit hash
+_FEW_TRIALS = 10
 
 
 def prepare_commonvoice(
@@ -30,10 +32,8 @@ def prepare_commonvoice(
     found = sorted({path.parent.name for table in TABLES for path in corpus.glob(f"*/{table}")})
     if not found:
         raise DataError(f"{corpus}: found no <locale>/validated.tsv or <locale>/other.tsv")
-    if unknown := sorted({*languages, *exclude_languages} - {*found}):
-        raise ConfigError(f"{corpus}: has no {listing(unknown)}; it has {listing(found, 200)}")
     data = DataDir()
-    for locale in sorted({*(languages or found)} - {*exclude_languages}):
+    for locale in choose_languages(found, languages, exclude_languages):
         _add_locale(data, corpus.resolve() / locale)
     if not data.utterances:
         raise DataError(f"{corpus}: found no clip of the chosen languages in <locale>/clips/")
@@ -45,9 +45,17 @@ def prepare_commonvoice(
         for seconds in durations:
             if (trials := cut_trials(joined, seconds)).utterances:
                 sets[f"test_{seconds}s"] = trials
+                _warn_of_few(trials, joined, seconds)
             else:
                 say(f"No test speaker has {seconds} s of audio, so there is no test_{seconds}s")
     return write_sets(sets, out_dir)
+
+
+def _warn_of_few(trials: DataDir, joined: DataDir, seconds: int) -> None:
+    counts = Counter(trial.label for trial in trials.utterances)
+    labels = sorted({whole.label for whole in joined.utterances})
+    if few := [f"{label} ({counts[label]})" for label in labels if counts[label] < _FEW_TRIALS]:
+        say(f"test_{seconds}s has few trials of {', '.join(few)}, so their error rates will be rough")
 
 
 def _add_locale(data: DataDir, folder: Path) -> None:
@@ -61,7 +69,7 @@ def _add_locale(data: DataDir, folder: Path) -> None:
         if not clip.is_file():
             absent += 1
         elif key not in data.recordings:
-            data.recordings[key] = str(clip)
+            data.recordings[key] = file_entry(clip)
             data.utterances.append(Utterance(key, key, speaker, folder.name, text=row.get("sentence", "")))
     if absent:
         say(f"{folder}: left out {absent:,} listed clips that are not in clips/")

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from asmlid.local.corpora.splits import write_sets
+from asmlid.local.corpora.splits import choose_languages, write_sets
 from asmlid.local.corpora.synthesis import RATE, Synthesizer, open_synthesizer, telephone
 from asmlid.utils.audio import join, wav_bytes
-from asmlid.utils.datadir import DataDir, Utterance
-from asmlid.utils.errors import ConfigError, listing
+from asmlid.utils.datadir import DataDir, Utterance, file_entry
 from asmlid.utils.files import atomic
 from asmlid.utils.progress import progress, say
 
@@ -30,17 +29,15 @@ def prepare_demo(
     out_dir: Path, *, languages: Sequence[str] = (), train_utterances: int = 20, test_utterances: int = 8
 ) -> dict[str, Path]:
     """Write `train` and `test`, with that many utterances a language, and return the two folders."""
-    if unknown := [language for language in languages if language not in LANGUAGES]:
-        raise ConfigError(f"the demo has no {listing(unknown)}; it has {', '.join(LANGUAGES)}")
     say("The demo's speech is synthetic (eSpeak NG). Its error rates say nothing about real speech.")
     sets = {"train": DataDir(), "test": DataDir()}
-    for language in progress(sorted(set(languages or LANGUAGES)), "Speaking"):
+    for language in progress(choose_languages(LANGUAGES, languages), "Speaking"):
         for part, size in (("train", train_utterances), ("test", test_utterances)):
             for number, (speaker, text, samples) in enumerate(speak_utterances(language, part, size)):
                 key = f"{speaker}-{language}-{number:04d}"
                 path = out_dir.resolve() / "audio" / f"{key}.wav"
                 _write_if_changed(path, wav_bytes(samples, RATE))
-                sets[part].recordings[key] = str(path)
+                sets[part].recordings[key] = file_entry(path)
                 sets[part].utterances.append(Utterance(key, key, speaker, language, text=text))
     return write_sets(sets, out_dir)
 
@@ -48,7 +45,7 @@ def prepare_demo(
 def speak_utterances(
     language: str, part: str, size: int, seconds: float = _LEAST_SECONDS
 ) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Yield the speaker, text and samples of `size` utterances, each of whole sentences and over `seconds`."""
+    """Yield the speaker, text and samples of `size` utterances, each at least `seconds` long."""
     rng = np.random.default_rng(zlib.crc32(f"{language} {part}".encode()))
     pool = sentences(language, part)
     script = (pool[index] for _ in count() for index in rng.permutation(len(pool)))

@@ -1,6 +1,7 @@
 """Long recordings, and trials of a fixed length, from a corpus of short clips."""
 
 import hashlib
+import io
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from asmlid.utils.audio import open_audio, pcm16, read_audio
-from asmlid.utils.datadir import DataDir, Utterance
+from asmlid.utils.audio import duration, pcm16, read_native, resample
+from asmlid.utils.datadir import DataDir, Utterance, file_entry
 from asmlid.utils.errors import AudioError
 from asmlid.utils.files import atomic
 from asmlid.utils.progress import progress, say
@@ -35,7 +36,7 @@ def join_speakers(clips: DataDir, audio_dir: Path) -> DataDir:
             if not target.exists():
                 _concatenate(chosen, target)
             if target.exists():
-                joined.recordings[key] = str(target)
+                joined.recordings[key] = file_entry(target)
                 joined.utterances.append(Utterance(key, key, speaker, label))
     return joined
 
@@ -44,8 +45,7 @@ def cut_trials(data: DataDir, seconds: int, most: int = TRIALS_PER_SPEAKER) -> D
     """Cut whole recordings into trials that do not overlap, and keep `most` a speaker, evenly spread."""
     candidates = defaultdict(list)
     for whole in data.utterances:
-        with open_audio(Path(data.recordings[whole.recording])) as sound:
-            count = sound.frames // (seconds * sound.samplerate)
+        count = int(duration(Path(data.recordings[whole.recording])) // seconds)
         candidates[whole.speaker, whole.label] += [
             replace(whole, id=f"{whole.id}-{seconds}s-{n:04d}", start=n * seconds, end=(n + 1) * seconds)
             for n in range(count)
@@ -66,12 +66,14 @@ def _concatenate(paths: list[Path], target: Path) -> None:
     rate, clips = 0, []
     for path in paths:
         try:
-            if not rate:
-                with open_audio(path) as sound:
-                    rate = min(sound.samplerate, _HIGHEST_RATE)
-            clips.append(pcm16(read_audio(path, rate)))
+            samples, own_rate = read_native(path)
+            rate = rate or min(own_rate, _HIGHEST_RATE)
+            clips.append(pcm16(resample(samples, own_rate, rate)))
         except AudioError as error:
             say(f"Left out of the joined audio: {error}")
     if any(map(len, clips)):
+        # Python does the writing, since libsndfile hides the cause of a failure such as a full disk.
+        buffer = io.BytesIO()
+        soundfile.write(buffer, np.concatenate(clips), rate, format="FLAC")
         with atomic(target) as temporary:
-            soundfile.write(temporary, np.concatenate(clips), rate)
+            temporary.write_bytes(buffer.getvalue())

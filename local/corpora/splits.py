@@ -6,9 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from asmlid.utils.datadir import DataDir, Utterance, read_data_dir
-from asmlid.utils.errors import ConfigError, DataError
+from asmlid.utils.datadir import TABLES, DataDir, Utterance, read_data_dir
+from asmlid.utils.errors import ConfigError, DataError, listing
+from asmlid.utils.files import write_text
 from asmlid.utils.progress import say
+
+_SEAL, _UNFINISHED = ".prepared", "unfinished"
 
 
 def split_by_speaker(data: DataDir, test_share: float, seed: int) -> dict[str, DataDir]:
@@ -44,10 +47,29 @@ def without_speakers(data: DataDir, speakers: Collection[str]) -> DataDir:
     return replace(data, utterances=[u for u in data.utterances if u.speaker not in speakers])
 
 
+def choose_languages(
+    found: Collection[str], wanted: Collection[str], unwanted: Collection[str] = ()
+) -> list[str]:
+    """Those wanted, or else all that were found, less the unwanted."""
+    if unknown := sorted({*wanted, *unwanted} - {*found}):
+        raise ConfigError(f"the corpus has no {listing(unknown)}; it has {listing(sorted(found), 200)}")
+    if not (chosen := sorted({*(wanted or found)} - {*unwanted})):
+        raise ConfigError("every language is excluded")
+    return chosen
+
+
 def write_sets(sets: Mapping[str, DataDir], out_dir: Path) -> dict[str, Path]:
-    """Write each set as `out_dir/<name>`, and return the folders by name."""
+    """Write each set as `out_dir/<name>`, and return the folders. Edited tables are never replaced."""
+    for folder in (out_dir / name for name in sets):
+        seal = (folder / _SEAL).read_text() if (folder / _SEAL).exists() else None
+        if seal not in (_UNFINISHED, _digest(folder)) and any((folder / table).exists() for table in TABLES):
+            raise DataError(
+                f"{folder}: has tables that were edited or made elsewhere; move it, or name another"
+            )
     for name, data in sets.items():
+        write_text(out_dir / name / _SEAL, _UNFINISHED)
         data.write(out_dir / name)
+        write_text(out_dir / name / _SEAL, _digest(out_dir / name))
         speakers, languages = {u.speaker for u in data.utterances}, {u.language for u in data.utterances}
         say(
             f"{out_dir / name}: {len(data.utterances):,} utterances, "
@@ -76,3 +98,8 @@ def combine(inputs: Sequence[Path], out_dir: Path, without_speakers_of: Sequence
     if not utterances:
         raise DataError("no utterance is left without those speakers")
     write_sets({out_dir.name: replace(merged, utterances=list(utterances.values()))}, out_dir.parent)
+
+
+def _digest(folder: Path) -> str:
+    tables = [(folder / name).read_bytes() for name in TABLES if (folder / name).exists()]
+    return hashlib.sha256(b"\0".join(tables)).hexdigest()
