@@ -1,0 +1,114 @@
+"""report.html, one file that works offline, and its figures as files for a paper."""
+
+import base64
+import json
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from asmlid.local.evaluation import tables
+from asmlid.local.evaluation.results import Result, Trials, commonest_confusions, describe_set
+from asmlid.local.evaluation.scores import Scores, decide, log_posteriors
+from asmlid.local.report import plots
+from asmlid.local.report.drawing import save, styled
+from asmlid.utils.files import write_text
+
+_MISTAKES_PER_SET = 10
+_CSS_PIXELS_PER_INCH = 100
+
+
+def write_report(
+    out_dir: Path, result: Result, scores: dict[str, dict[str, Scores]], trials: dict[str, Trials]
+) -> None:
+    """Write report.html and plots/. `result` is that of `evaluate`, and its first system is the main one.
+
+    These keys of `result` are shown if present: command, versions, configuration, stage_seconds,
+    notes, markers (by system and language), tables (see `paper_tables`) and pretrained (systems).
+    """
+    main, *others = result["systems"]
+    headline = [main, *(system for system in others if system == result["baseline"])]
+    featured = list(dict.fromkeys([*headline, *sorted(others, key=lambda s: _mean_error(result, s))]))
+    featured = featured[: plots.MOST_SYSTEMS]
+    matched = {
+        name: {s: test.match(scores[s][name], f"{s} on {name}") for s in featured if name in scores[s]}
+        for name, test in trials.items()
+    }
+    with styled():
+        figures = {
+            "systems": plots.systems_figure(result, featured),
+            "duration": plots.duration_figure(matched, trials, featured),
+            "det": plots.det_figure(matched, featured),
+            "calibration": plots.calibration_figure(matched, featured),
+            "languages": plots.languages_figure(result, headline),
+        }
+        for name, metrics in result["systems"][main].items():
+            figures[f"confusions-{name}"] = plots.confusions_figure(metrics["confusions"], name)
+        images = {key: _publish(figure, out_dir / "plots", key) for key, figure in figures.items() if figure}
+
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(
+        files("asmlid.local.report").joinpath("report.html.j2").read_text("utf-8")
+    )
+    page = template.render(
+        result=result,
+        main=main,
+        headline=headline,
+        images=images,
+        mistakes={name: _mistakes(*matched[name][main], trials[name]) for name in result["systems"][main]},
+        settings=list(_flatten(result.get("configuration", {}))),
+        tables=tables,
+        describe_set=describe_set,
+        commonest_confusions=commonest_confusions,
+    )
+    write_text(out_dir / "report.html", page)
+
+
+def _mean_error(result: Result, system: str) -> float:
+    runs = result["systems"][system]
+    return sum(runs[name]["language_error"] if name in runs else 1 for name in result["sets"])
+
+
+def _publish(figure: Figure, folder: Path, key: str) -> dict[str, Any]:
+    """Write the figure's files, and return what the page needs to embed it."""
+    stem = quote(key, safe="")
+    for suffix in ("png", "pdf"):
+        save(figure, folder / f"{stem}.{suffix}")
+    content = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
+    return {"base64": content, "width": round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)}
+
+
+def _mistakes(scores: Scores, truth: np.ndarray, test: Trials) -> list[dict[str, Any]]:
+    """The wrong decisions that were made with the most confidence."""
+    decisions, logs = decide(scores.values), log_posteriors(scores.values)
+    wrong = np.flatnonzero((decisions != truth) & (decisions >= 0))
+    worst = wrong[np.argsort(-logs[wrong].max(1), kind="stable")[:_MISTAKES_PER_SET]]
+    return [
+        {
+            "id": (key := scores.ids[index]),
+            "label": test.labels[key],
+            "decision": scores.languages[decisions[index]],
+            "percent": 100 * np.exp(logs[index].max()),
+            "seconds": test.seconds.get(key),
+            "source": test.sources.get(key, ""),
+        }
+        for index in worst
+    ]
+
+
+def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """A row for each table of the configuration: its dotted name, and its own settings."""
+    own = {key: value for key, value in settings.items() if not isinstance(value, dict)}
+    if own:
+        pairs = (
+            f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in own.items()
+        )
+        yield prefix.rstrip("."), ", ".join(pairs)
+    for key, value in settings.items():
+        if key not in own:
+            yield from _flatten(value, f"{prefix}{key}.")
