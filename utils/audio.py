@@ -20,12 +20,18 @@ Source = Path | bytes
 
 SUFFIXES = frozenset({".aif", ".aiff", ".au", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".sph", ".wav"})
 PIECE_SECONDS = 30
-_BLOCK_SECONDS = 10
+_BLOCK_SAMPLES = 1 << 18
 # Programs that write a WAV to a pipe claim about 2 or 4 GiB of data in place of its length.
 _UNKNOWN_LENGTH = 0x7FFF0000
 # libsndfile reads what is left of a truncated file, and tells of the loss only in its log.
 _LENGTH_CLAIM = re.compile(r"^ *(?:data|SSND|Data Size|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _CUT_OGG = re.compile("lacks an end-of-stream bit|Junk after the last page")
+
+
+class _Stream(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        # Or soundfile seeks after every block, which tears an MP3 and fails on a FLAC of unknown length.
+        return False
 
 
 def resolve(entry: str) -> Source:
@@ -49,7 +55,7 @@ def open_audio(source: Source) -> soundfile.SoundFile:
                 head = file.read(1024)
         else:
             head = source[:1024]
-        sound = soundfile.SoundFile(_readable(source, head))
+        sound = _Stream(_readable(source, head))
     except OSError as error:
         raise _error(source, str(error.strerror)) from None
     except soundfile.LibsndfileError as error:
@@ -83,7 +89,7 @@ def read_native(source: Source, channel: int | None = None) -> tuple[np.ndarray,
 def duration(source: Source) -> float:
     """Seconds of audio. The header is believed if the last sample that it promises can be read."""
     with open_audio(source) as sound, suppress(soundfile.LibsndfileError):
-        if sound.seekable() and sound.frames:
+        if sound.frames:
             sound.seek(sound.frames - 1)
             if len(sound.read(1)):
                 return sound.frames / sound.samplerate
@@ -137,7 +143,7 @@ def _decode(sound: soundfile.SoundFile, source: Source, channel: int | None) -> 
         raise _error(source, f"has {sound.channels} channel(s), so no channel {channel + 1}")
     count = 0
     try:
-        while len(block := sound.read(_BLOCK_SECONDS * sound.samplerate, "float32", always_2d=True)):
+        while len(block := sound.read(_BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
             count += len(block)
             if not np.isfinite(block).all():
                 raise _error(source, "has samples that are not numbers")

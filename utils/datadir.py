@@ -15,6 +15,8 @@ from asmlid.utils.limits import MAX_LANGUAGES, MAX_RECORDING_HOURS
 TO_THE_END = -1.0
 NO_DECISION = "-"
 TABLES = ("wav.scp", "utt2spk", "spk2utt", "utt2lang", "text", "segments", "reco2file_and_channel")
+CONTROL = re.compile("[\x00-\x1f\x7f]")
+"""Kaldi allows none of these in an id."""
 _OVERSHOOT_SECONDS = 0.5
 
 
@@ -173,6 +175,8 @@ class _Tables:
             for number, key, text in read_rows(path):
                 first = self.origins.setdefault((name, key), f"{path}:{number}")
                 try:
+                    if CONTROL.search(key):
+                        raise ValueError("has a control character in its id")
                     value = parse(text)
                     if rows.setdefault(key, value) != value:
                         raise ValueError(f"has {value!r} here but {rows[key]!r} at {first}")
@@ -211,7 +215,7 @@ def _source(value: str) -> str:
 
 
 def _word(value: str) -> str:
-    if len(value.split()) != 1:
+    if len(value.split()) != 1 or CONTROL.search(value):
         raise ValueError(f"needs one word after the id, not {value!r}")
     return value
 

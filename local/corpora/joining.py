@@ -43,7 +43,7 @@ def join_speakers(clips: DataDir, audio_dir: Path) -> DataDir:
 
 def cut_trials(data: DataDir, seconds: int, most: int = TRIALS_PER_SPEAKER) -> DataDir:
     """Cut whole recordings into trials that do not overlap, and keep `most` a speaker, evenly spread."""
-    candidates = defaultdict(list)
+    candidates: dict[tuple[str, str], list[Utterance]] = defaultdict(list)
     for whole in data.utterances:
         count = int(duration(Path(data.recordings[whole.recording])) // seconds)
         candidates[whole.speaker, whole.label] += [

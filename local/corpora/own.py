@@ -9,7 +9,7 @@ from asmlid.local.corpora.manifest import Entry, is_file, read_manifest
 from asmlid.local.corpora.splits import choose_languages, split_by_speaker, write_sets
 from asmlid.local.corpora.trees import files_under
 from asmlid.utils.audio import SUFFIXES
-from asmlid.utils.datadir import DataDir, Utterance, case_clashes, file_entry, parse_label, raise_any
+from asmlid.utils.datadir import CONTROL, DataDir, Utterance, case_clashes, file_entry, parse_label, raise_any
 from asmlid.utils.errors import DataError, listing
 from asmlid.utils.progress import say
 
@@ -93,4 +93,4 @@ def _to_data_dir(entries: list[Entry]) -> DataDir:
 
 
 def _one_word(text: str) -> str:
-    return "_".join(text.split())
+    return "_".join(CONTROL.sub(" ", text).split())
