@@ -1,0 +1,132 @@
+"""MFCCs by Kaldi: 12 cepstra and energy with their deltas, for speech frames, less their mean."""
+
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from asmlid.utils.archives import archive_entry, read_archive
+from asmlid.utils.audio import PIECE_SECONDS, wav_bytes
+from asmlid.utils.errors import JobError
+from asmlid.utils.files import atomic, write_table
+from asmlid.utils.kaldi import run as kaldi
+from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
+from asmlid.utils.speech import speech_mask
+from asmlid.utils.stamps import Builder, Workspace
+
+Audio = Iterable[tuple[str, Iterable[np.ndarray]]]
+"""Utterances: an id, and the pieces of its audio."""
+
+FrontEnd = Callable[[Audio, Path], Iterator[tuple[str, np.ndarray]]]
+"""Makes the features of each utterance that has speech. The path is for its log."""
+
+Note = TypeVar("Note")
+
+MFCC_CONF = "mfcc.conf"
+_TABLES = ("wav.scp", "segments", "utt2spk", "spk2utt", "utt2lang", "text", "reco2file_and_channel")
+
+
+def make_mfcc(builder: Builder, audio: AudioSet, out: Path, conf: Path) -> Path:
+    def make(space: Workspace) -> None:
+        write_features(space, audio, Mfcc(conf, audio.rate))
+        shutil.copyfile(conf, space.staging / MFCC_CONF)
+
+    return builder.build(out, make, "mfcc", [audio.folder, conf], movable=False)
+
+
+class Mfcc:
+    def __init__(self, conf: Path, rate: int) -> None:
+        self.conf, self.rate = conf, rate
+
+    def __call__(self, audio: Audio, log: Path) -> Iterator[tuple[str, np.ndarray]]:
+        commands = [
+            mfcc_command(self.conf, self.rate, "--snip-edges=false"),
+            ["add-deltas", "ark:-", "ark:-"],
+        ]
+        inputs = (((key, mask), kaldi_wav(piece, self.rate)) for key, piece, mask in spoken_pieces(audio, self.rate))
+        speech = ((key, matrix[mask]) for (key, mask), matrix in through_kaldi(log, commands, inputs))
+        return join_pieces((key, matrix - matrix.mean(axis=0)) for key, matrix in speech)
+
+
+def mfcc_command(conf: Path, rate: int, *options: str, source: str = "ark:-") -> kaldi.Command:
+    # Kaldi's dither depends on the order of files; kaldi_wav adds one that does not.
+    fixed = ["--dither=0", f"--sample-frequency={rate}", *options]
+    return ["compute-mfcc-feats", f"--config={conf}", *fixed, source, "ark:-"]
+
+
+def spoken_pieces(audio: Audio, rate: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Yield the id, samples and speech mask of each piece that has speech."""
+    for key, pieces in audio:
+        for piece in pieces:
+            mask = speech_mask(piece, rate)
+            if mask.any():
+                yield key, piece, mask
+
+
+def kaldi_wav(piece: np.ndarray, rate: int) -> bytes:
+    """A piece at a standard level, so that quiet audio loses nothing to 16 bits, with a fixed dither."""
+    return wav_bytes(piece * (0.5 / np.abs(piece).max()) + _dither(rate)[: len(piece)], rate)
+
+
+def through_kaldi(
+    log: Path, commands: Sequence[kaldi.Command], inputs: Iterable[tuple[Note, np.ndarray | bytes]]
+) -> Iterator[tuple[Note, np.ndarray]]:
+    """Stream values through a pipeline that gives one array for each, and pair each with its note."""
+    notes: deque[tuple[str, Note]] = deque()
+
+    def entries() -> Iterator[bytes]:
+        for number, (note, value) in enumerate(inputs):
+            notes.append((f"{number:09d}", note))
+            yield archive_entry(f"{number:09d}", value)
+
+    # Kaldi's status is 1 when it was given nothing; every input is accounted for here instead.
+    with kaldi.stream(log, *commands, stdin=entries(), allow=1) as output:
+        for key, matrix in read_archive(output):
+            if notes[0][0] != key:
+                break
+            yield notes.popleft()[1], matrix
+    if notes:
+        raise JobError(f"Kaldi skipped input {notes[0][0]}; see {log}")
+
+
+def join_pieces(pieces: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
+    for key, group in groupby(pieces, key=lambda piece: piece[0]):
+        matrix = np.concatenate([matrix for _, matrix in group])
+        if len(matrix):
+            yield key, matrix
+
+
+def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> None:
+    """Make a Kaldi data dir with feats.scp."""
+    tasks = [
+        (clips, front_end, space.staging / f"feats.{number}.ark", space.log / f"features.{number}.log")
+        for number, clips in enumerate(split_clips(audio.clips), 1)
+    ]
+    entries, frames = {}, dict.fromkeys(audio.ids, 0)
+    for shard in space.imap("features", _write_shard, tasks):
+        for key, place, count in shard:
+            entries[key], frames[key] = f"{space.out.resolve()}/{place}", count
+    write_table(space.staging / "feats.scp", entries)
+    write_table(space.staging / "utt2num_frames", frames)
+    for name in _TABLES:
+        if (audio.folder / name).exists():
+            shutil.copyfile(audio.folder / name, space.staging / name)
+
+
+def _write_shard(clips: list[Clip], front_end: FrontEnd, path: Path, log: Path) -> list[tuple[str, str, int]]:
+    written = []
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        for key, matrix in front_end(((clip.id, clip.pieces()) for clip in clips), log):
+            written.append((key, f"{path.name}:{file.tell() + len(key.encode()) + 1}", len(matrix)))
+            file.write(archive_entry(key, matrix))
+    return written
+
+
+@cache
+def _dither(rate: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(2 * PIECE_SECONDS * rate, np.float32) / 32768

@@ -1,0 +1,1 @@
+"""GMM-HMMs in Kaldi's format: the one trainer, and the two decoders."""

@@ -1,0 +1,66 @@
+"""Kaldi's logistic regression, as an estimator."""
+
+import io
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from asmlid.utils.archives import archive_entry, read_archive
+from asmlid.utils.config.schema import Ivector
+from asmlid.utils.files import write_table
+from asmlid.utils.kaldi import run as kaldi
+
+
+@dataclass(eq=False)
+class KaldiLogistic:
+    """`model_` holds the bytes of Kaldi's model, with flat priors. Scores are log-posteriors."""
+
+    settings: Ivector
+    log: Path
+
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
+    ) -> Self:
+        chosen = np.arange(len(y))[slice(None) if rows is None else rows]
+        # Kaldi wants classes without gaps, and a fold can lack a language.
+        present, classes, counts = np.unique(y[chosen], return_inverse=True, return_counts=True)
+        self.present_ = np.isin(np.arange(y.max() + 1), present)
+        options = [f"--max-steps={self.settings.max_steps}", f"--normalizer={self.settings.normalizer}"]
+        options += ["--power=0.15", f"--mix-up={self.settings.mix_up}"]
+        with tempfile.TemporaryDirectory() as scratch:
+            labels, priors = Path(scratch, "labels"), Path(scratch, "priors")
+            write_table(labels, {f"{row:09d}": label for row, label in enumerate(classes)})
+            priors.write_text(f"[ {' '.join(map(str, counts.mean() / counts))} ]\n")
+            model = kaldi.run(
+                self.log,
+                ["logistic-regression-train", *options, "ark:-", f"ark:{labels}", "-"],
+                ["logistic-regression-copy", f"--scale-priors={priors}", "-", "-"],
+                stdin=_entries(X[chosen]),
+            )
+        self.model_ = np.frombuffer(model, np.uint8)
+        return self
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        with tempfile.NamedTemporaryFile() as model:
+            Path(model.name).write_bytes(self.model_.tobytes())
+            command = ["logistic-regression-eval", "--apply-log=true", model.name, "ark:-", "ark:-"]
+            archive = kaldi.run(self.log.with_suffix(".eval.log"), command, stdin=_entries(X), allow=1)
+        found = np.array([row for _, row in read_archive(io.BytesIO(archive))]).reshape(len(X), self.present_.sum())
+        scores = np.tile(found.min(axis=1, keepdims=True), len(self.present_))
+        scores[:, self.present_] = found
+        return scores
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {"model": self.model_, "present": self.present_}
+
+    def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> Self:
+        self.model_, self.present_ = arrays["model"], arrays["present"]
+        return self
+
+
+def _entries(X: np.ndarray) -> list[bytes]:
+    return [archive_entry(f"{number:09d}", np.asarray(row)) for number, row in enumerate(X)]

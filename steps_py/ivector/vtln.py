@@ -1,0 +1,94 @@
+"""Training linear VTLN, as Kaldi's lid/train_lvtln_model.sh does."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from asmlid.steps_py.ivector.front_end import VTLN_FILES, Waves
+from asmlid.steps_py.ubm import train_ubm, update_ubm
+from asmlid.utils.archives import read_archive
+from asmlid.utils.config.schema import Extractor
+from asmlid.utils.kaldi import run as kaldi
+from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
+from asmlid.utils.sets.feature_set import FeatureSet
+from asmlid.utils.sets.shards import sample
+from asmlid.utils.stamps import Workspace
+
+_WARPS = np.linspace(0.85, 1.25, 41).round(2).tolist()
+_TRAINING_SECONDS = 10 * 3600
+_TRANSFORM_SECONDS = 1200
+_DIMENSION = 39
+
+
+def train_vtln(space: Workspace, audio: AudioSet, settings: Extractor) -> None:
+    """The MFCC settings must already be in `space.staging`."""
+    seconds = [clip.seconds for clip in audio.clips]
+
+    def waves(name: str) -> Waves:
+        return Waves(space.work / f"waves.{name}", space.staging, audio.rate, space.log / f"vtln.{name}.log")
+
+    lvtln = _fit_transforms(space, waves("0"), sample(audio.clips, seconds, _TRANSFORM_SECONDS))
+    parts = split_clips(sample(audio.clips, seconds, _TRAINING_SECONDS))
+    shards = [waves(str(number)) for number in range(1, len(parts) + 1)]
+    found = space.map("vtln.features", _write_plain, list(zip(shards, parts, strict=True)))
+    feats = FeatureSet(
+        {key: entry for part in found for key, entry in part.entries.items()},
+        {key: count for part in found for key, count in part.frames.items()},
+    )
+    gaussians = settings.vtln_gaussians or int(np.clip(feats.total_frames // 500, 4, 256))
+    ubm = space.work / "plain.dubm"
+    train_ubm(space, feats, gaussians, ubm, subsample=1)
+
+    for number in range(settings.vtln_iterations):
+        statistics = space.map(f"vtln.{number}", _adapt, [(shard, number, ubm, lvtln) for shard in shards])
+        ubm = update_ubm(space, f"vtln.update.{number}", ubm, statistics)
+    last = settings.vtln_iterations - 1
+    statistics = space.map("vtln.unadapted", _accumulate_unadapted, [(shard, last, ubm) for shard in shards])
+    unadapted = update_ubm(space, "vtln.unadapted", ubm, statistics)
+    for source, name in zip((lvtln, ubm, unadapted), VTLN_FILES, strict=True):
+        shutil.copyfile(source, space.staging / name)
+
+
+def _fit_transforms(space: Workspace, waves: Waves, clips: list[Clip]) -> Path:
+    """For each warp, the linear transform that best imitates it."""
+    waves.write((clip.id, clip.pieces()) for clip in clips)
+    warped = space.map("vtln.warp", _write_warped, [(waves, warp) for warp in _WARPS])
+    lvtln, unwarped = space.work / "final.lvtln", _WARPS.index(1.0)
+    options = [f"--dim={_DIMENSION}", f"--num-classes={len(_WARPS)}", f"--default-class={unwarped}"]
+    kaldi.run(space.log / "vtln.init.log", ["gmm-init-lvtln", *options, lvtln])
+    for number, warp in enumerate(_WARPS):
+        arguments = [f"--warp={warp}", "--normalize-var=true", number, lvtln, lvtln, warped[unwarped], warped[number]]
+        kaldi.run(space.log / f"vtln.transform.{number}.log", ["gmm-train-lvtln-special", *arguments])
+    return lvtln
+
+
+def _write_warped(waves: Waves, warp: float) -> str:
+    return waves.write_warp_features(f"warp{warp}", f"--vtln-warp={warp}", subtract_mean=False)
+
+
+def _write_plain(waves: Waves, clips: list[Clip]) -> FeatureSet:
+    waves.write((clip.id, clip.pieces()) for clip in clips)
+    waves.write_warp_features("plain")
+    entries, frames, start = {}, {}, 0
+    with (waves.folder / "plain").open("rb") as file:
+        for name, matrix in read_archive(file):
+            key = f"{waves.folder.name}-{name}"
+            entries[key], frames[key], start = f"{file.name}:{start + len(name) + 1}", len(matrix), file.tell()
+    return FeatureSet(entries, frames)
+
+
+def _adapt(waves: Waves, number: int, ubm: Path, lvtln: Path) -> Path:
+    # A killed job must find its input as it was, so two files take turns.
+    aligned_on = waves.archive(f"warped.{(number - 1) % 2}" if number else "plain")
+    warped = waves.estimate_warps(str(number % 2), ubm, ubm, lvtln, aligned_on)
+    statistics = waves.folder / f"acc.{number}"
+    waves.run("acc", ["gmm-global-acc-stats", ubm, warped, statistics])
+    return statistics
+
+
+def _accumulate_unadapted(waves: Waves, last: int, ubm: Path) -> Path:
+    """Statistics for a model of unwarped features whose Gaussians match the adapted one's."""
+    features = [waves.archive(f"warped.{last % 2}"), waves.archive("plain")]
+    waves.run("unadapted", ["gmm-global-acc-stats-twofeats", ubm, *features, waves.folder / "acc.unadapted"])
+    return waves.folder / "acc.unadapted"

@@ -1,0 +1,1 @@
+"""The network tokenizer: filterbanks, the model, its training and its augmentation."""

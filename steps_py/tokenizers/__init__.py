@@ -1,0 +1,1 @@
+"""HMM tokenizers. They differ in where their first labels come from."""

@@ -1,0 +1,78 @@
+"""Fenons: frequent sequences of codewords, each with an HMM (Harbeck and Ohler, section 4.2)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from asmlid.steps_py.hmm.kaldi_files import write_tokenizer
+from asmlid.steps_py.hmm.model import HmmSet
+from asmlid.steps_py.hmm.train import train_from_segments
+from asmlid.utils.config.schema import Fenon
+from asmlid.utils.errors import DataError
+from asmlid.utils.sets.feature_set import FeatureSet
+from asmlid.utils.sets.shards import sample
+from asmlid.utils.sets.string_set import read_strings
+from asmlid.utils.stamps import Workspace
+from asmlid.utils.units import UnitString
+
+_MULTIGRAM_SYMBOLS = 5_000_000
+
+
+class Segmenter(Protocol):
+    """The multigram model."""
+
+    @property
+    def entries_(self) -> list[tuple[int, ...]]: ...
+    def fit(self, strings: Sequence[np.ndarray]) -> object: ...
+    def segment(self, string: np.ndarray) -> np.ndarray: ...
+
+
+def train_fenons(
+    space: Workspace, codebook_dir: Path, quantised: Path, feats_dir: Path, multigram: Segmenter, settings: Fenon
+) -> None:
+    """Steps 2 to 6. The codebook is step 1; decoding and the language models are steps 7 and 8."""
+    codebook = HmmSet.read(codebook_dir)
+    strings = {key: string for key, string in read_strings(quantised) if len(string.units)}
+    symbols = [string.units for string in strings.values()]
+    multigram.fit(sample(symbols, list(map(len, symbols)), _MULTIGRAM_SYMBOLS))
+    entries = multigram.entries_
+    sizes = np.array([len(entry) for entry in entries])
+
+    segments = {}
+    frames = np.zeros(len(entries))
+    for key, string in strings.items():
+        path = multigram.segment(string.units)
+        lengths = np.add.reduceat(string.lengths, np.cumsum(sizes[path]) - sizes[path])
+        segments[key] = _absorb_short(UnitString(path, lengths), settings.states)
+        frames += np.bincount(segments[key].units, segments[key].lengths, len(entries))
+    if np.count_nonzero(frames) < settings.units:
+        raise DataError(
+            f"too little speech for {settings.units} fenons in {space.out.name}: "
+            f"the multigram model uses only {np.count_nonzero(frames)} sequences"
+        )
+
+    fenons = np.argsort(-frames, kind="stable")[: settings.units]
+    nearest = _nearest_fenons(codebook, entries, fenons)
+    labels = {key: UnitString(nearest[string.units], string.lengths) for key, string in segments.items()}
+    names = ["+".join(codebook.units[symbol] for symbol in entries[fenon]) for fenon in fenons]
+    hmms, _ = train_from_segments(space, "fenons", FeatureSet.read(feats_dir), labels, names, settings)
+    write_tokenizer(space, hmms, settings, feats_dir)
+
+
+def _absorb_short(string: UnitString, shortest: int) -> UnitString:
+    """A segment with too few frames for an HMM joins the one before it."""
+    kept = np.flatnonzero(string.lengths >= shortest)
+    if not len(kept):
+        return UnitString.empty()
+    return UnitString(string.units[kept], np.add.reduceat(string.lengths, [0, *kept[1:]]).astype(np.int32))
+
+
+def _nearest_fenons(codebook: HmmSet, entries: list[tuple[int, ...]], fenons: np.ndarray) -> np.ndarray:
+    """For every sequence, the fenon whose first, middle and last codewords are closest to its own."""
+    codewords = np.concatenate([gmm.means / np.sqrt(gmm.variances) for gmm in codebook.gmms])
+    paths = codewords[[[entry[0], entry[len(entry) // 2], entry[-1]] for entry in entries]].reshape(len(entries), -1)
+    nearest = ((paths[fenons] ** 2).sum(axis=1) - 2 * paths @ paths[fenons].T).argmin(axis=1).astype(np.int32)
+    nearest[fenons] = np.arange(len(fenons))
+    return nearest

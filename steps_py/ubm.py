@@ -1,0 +1,59 @@
+"""Diagonal-covariance universal background models, by Kaldi's binaries."""
+
+import shutil
+from pathlib import Path
+
+from asmlid.utils.files import atomic
+from asmlid.utils.kaldi import run as kaldi
+from asmlid.utils.sets.feature_set import FeatureSet
+from asmlid.utils.stamps import Folders, Workspace
+
+_INITIAL_FRAMES = 500_000
+_PASSES = 4
+
+
+def train_ubm(space: Workspace, feats: FeatureSet, gaussians: int, out: Path, subsample: int = 5) -> None:
+    """The schedule of Kaldi's train_diag_ubm.sh: 20 iterations on a sample, then 4 passes over all."""
+    feats.require(10 * gaussians, f"a UBM of {gaussians} Gaussians in {space.out.name}")
+    model = space.work / "0.dubm"
+    sample = feats.sample(2 * _INITIAL_FRAMES).write_scp(space.work / "ubm_sample.scp")
+    space.map("ubm.init", _initialise, [(space.folders, sample, gaussians, model)])
+    shards = [shard.write_scp(space.work / f"ubm.{n}.scp") for n, shard in enumerate(feats.shards(), 1)]
+    for number in range(_PASSES):
+        tasks = [
+            (space.folders, f"ubm.acc.{number}.{n}", n, model, scp, subsample, number == 0, min(30, gaussians))
+            for n, scp in enumerate(shards, 1)
+        ]
+        statistics = space.map(f"ubm.acc.{number}", _accumulate, tasks)
+        model = update_ubm(space, f"ubm.update.{number}", model, statistics)
+    shutil.copyfile(model, out)
+
+
+def update_ubm(space: Folders, name: str, model: Path, statistics: list[Path]) -> Path:
+    options = ["--min-gaussian-weight=0.0001", "--remove-low-count-gaussians=false"]
+    with atomic(space.work / f"{name}.dubm") as updated:
+        kaldi.run(
+            space.log / f"{name}.log",
+            ["gmm-global-sum-accs", "-", *statistics],
+            ["gmm-global-est", *options, model, "-", updated],
+        )
+    return space.work / f"{name}.dubm"
+
+
+def _initialise(space: Folders, feats: str, gaussians: int, model: Path) -> None:
+    options = [f"--num-gauss={gaussians}", f"--num-gauss-init={gaussians // 2}", "--num-iters=20"]
+    options += [f"--num-frames={_INITIAL_FRAMES}", "--min-gaussian-weight=0.0001", "--num-threads=1"]
+    kaldi.run(space.log / "ubm.init.log", ["gmm-global-init-from-feats", *options, feats, model])
+
+
+def _accumulate(
+    space: Folders, name: str, shard: int, model: Path, scp: str, subsample: int, first: bool, selected: int
+) -> Path:
+    frames = ["subsample-feats", f"--n={subsample}", scp, "ark:-"]
+    selection, statistics = f"ark:{space.work / f'gselect.{shard}'}", space.work / name
+    if first:
+        select = ["gmm-gselect", f"--n={selected}", model, "ark:-", selection]
+        kaldi.run(space.log / f"ubm.gselect.{shard}.log", frames, select)
+    accumulate = ["gmm-global-acc-stats", f"--gselect={selection}", model, "ark:-", statistics]
+    kaldi.run(space.log / f"{name}.log", frames, accumulate)
+    return statistics
