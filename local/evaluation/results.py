@@ -73,7 +73,7 @@ def format_results(result: Result) -> str:
     """A table for each test set, with the commonest confusions when there are few systems."""
     blocks = []
     for name, about in result["sets"].items():
-        measured = {system: sets[name] for system, sets in result["systems"].items() if name in sets}
+        measured = systems_on(result, name)
         compared = any("against_baseline" in metrics for metrics in measured.values())
         rows = [["system", *METRICS.values(), *["ratio to baseline"] * compared]]
         for system, metrics in measured.items():
@@ -89,6 +89,11 @@ def format_results(result: Result) -> str:
         blocks.append("\n".join(lines))
     against = f" The baseline is {result['baseline']}." if result["baseline"] else ""
     return "\n\n".join([*blocks, f"In percent, but Cllr in bits. Brackets hold 95% intervals.{against}"])
+
+
+def systems_on(result: Result, name: str) -> dict[str, dict[str, Any]]:
+    """The metrics of each system that was run on a test set."""
+    return {system: sets[name] for system, sets in result["systems"].items() if name in sets}
 
 
 def describe_set(about: dict[str, Any]) -> str:

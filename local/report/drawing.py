@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 from asmlid.utils.errors import ConfigError
 from asmlid.utils.files import atomic
 
-DPI = 192
 _STYLE = {
     # A `$` in a label is a dollar sign.
     "text.parse_math": False,
     # Publishers refuse Type 3 fonts.
     "pdf.fonttype": 42,
-    "savefig.dpi": DPI,
+    "savefig.dpi": 200,
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.wspace": 0.06,
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from asmlid.local.evaluation import tables
-from asmlid.local.evaluation.results import Result, Trials, commonest_confusions, describe_set
+from asmlid.local.evaluation.results import Result, Trials, commonest_confusions, describe_set, systems_on
 from asmlid.local.evaluation.scores import Scores, decide, log_posteriors
 from asmlid.local.report import plots
 from asmlid.local.report.drawing import save, styled
@@ -63,6 +63,7 @@ def write_report(
         mistakes={name: _mistakes(*matched[name][main], trials[name]) for name in result["systems"][main]},
         settings=list(_flatten(result.get("configuration", {}))),
         tables=tables,
+        systems_on=systems_on,
         describe_set=describe_set,
         commonest_confusions=commonest_confusions,
     )

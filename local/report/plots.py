@@ -23,6 +23,7 @@ Matched = dict[str, dict[str, tuple[Scores, np.ndarray]]]
 _LOOKS = [("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D"), ("#e69f00", "v")]
 MOST_SYSTEMS = len(_LOOKS)
 _MOST_COLUMNS = 4
+_TALL_INCHES = 6
 _MOST_LABEL_CHARACTERS = 26
 _MOST_LANGUAGES_WITH_FIGURES = 16
 _DET_TICKS = np.array([0.2, 1, 5, 20, 50, 80])
@@ -65,7 +66,7 @@ def duration_figure(matched: Matched, trials: dict[str, Trials], featured: list[
             even.append((lengths.mean(), name, np.ones(len(lengths), bool)))
     if len(even) > 1:
         even.sort(key=lambda point: point[0])
-        bins = {", ".join(name for _, name, _ in even): even} | bins
+        bins = {"a point for each test set": even} | bins
     if not bins:
         return None
     figure, panels = _panels(list(bins), 3.2, "seconds per trial", _ERROR_LABEL, share_x=False)
@@ -77,6 +78,7 @@ def duration_figure(matched: Matched, trials: dict[str, Trials], featured: list[
                 if system in matched[name]
             ]
             axes.plot(*np.reshape(points, (-1, 2)).T, clip_on=False, **_look(featured, system))
+        axes.set_xlim(left=0)
     axes.set_ylim(bottom=0)
     return _with_legend(figure, featured)
 
@@ -91,7 +93,7 @@ def det_figure(matched: Matched, featured: list[str]) -> Figure:
             curves = error_curves(*detection_scores(scores.values, truth))
             # A rate of 0 is infinitely far off these axes: it is drawn along their edge.
             misses, alarms = ndtri(np.clip(curves, 0.00105, 0.9999))
-            axes.plot(alarms, misses, color=_look(featured, system)["color"])
+            axes.plot(alarms, misses, markevery=0.2, **_look(featured, system))
         axes.set_xticks(ticks, labels)
         axes.set_yticks(ticks, labels)
         axes.set(xlim=limits, ylim=limits, box_aspect=1)
@@ -135,10 +137,12 @@ def confusions_figure(confusions: dict[str, dict[str, int]], title: str) -> Figu
     percent = 100 * counts / counts.sum(1, keepdims=True)
     has_figures = len(columns) <= _MOST_LANGUAGES_WITH_FIGURES
     cell = 0.32 if has_figures else min(0.15, 16 / len(columns))
-    labels = ["no speech" if name == NO_DECISION else _short(name) for name in columns]
+    labels = [_short(name) for name in columns]
     longest = max(map(len, labels))
-    margin = 1.1 + 0.07 * longest
-    figure = Figure(figsize=(max(3, margin + 0.7 + cell * len(columns)), max(2.6, margin + cell * len(rows))))
+    margin, colour_bar = 0.7 + 0.07 * longest, 0 if has_figures else 0.7
+    figure = Figure(
+        figsize=(max(3, margin + colour_bar + cell * len(columns)), max(2.6, margin + cell * len(rows)))
+    )
     axes = figure.subplots()
     # The square root brings out the small shares, which are the confusions.
     norm = PowerNorm(0.5, 0, 100)
@@ -170,7 +174,7 @@ def _panels(
     panels = dict(zip(titles, grid.flat, strict=False))
     for title, axes in panels.items():
         axes.set(title=_short(title), xlabel=x_label)
-        axes.tick_params(labelbottom=True, left=False)
+        axes.tick_params(labelbottom=True, labeltop=height > _TALL_INCHES, left=False)
         axes.grid()
     for axes in grid[:, 0]:
         axes.set_ylabel(y_label)

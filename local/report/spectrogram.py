@@ -13,6 +13,7 @@ from asmlid.utils.units import TimedUnit
 
 _MOST_SECONDS = 60
 _ROW_SECONDS = 4
+_CHARACTERS_PER_ROW = 140
 # A short window shows formants rather than harmonics.
 _WINDOW_SECONDS, _SHIFT_SECONDS = 0.008, 0.002
 _RANGE_DECIBELS = 60
@@ -74,7 +75,10 @@ def _draw_tier(tier: Axes, picture: Axes, units: list[TimedUnit]) -> None:
     tier.broken_barh(spans, (0, 1), facecolor="#e3eef7", edgecolor="white")
     boundaries = sorted({time for unit in units for time in (unit.start, unit.end)})
     picture.vlines(boundaries, *picture.get_ylim(), color="#0072b2", linewidth=0.5, alpha=0.6)
-    rotation = 90 if any(len(unit.name) > 2 for unit in units) else 0
+    character_seconds = np.ptp(tier.get_xlim()) / _CHARACTERS_PER_ROW
     for unit in units:
         middle = (unit.start + unit.end) / 2
-        tier.text(middle, 0.5, unit.name, ha="center", va="center", rotation=rotation, in_layout=False)
+        fits = len(unit.name) <= max(1, (unit.end - unit.start) / character_seconds)
+        tier.text(
+            middle, 0.5, unit.name, ha="center", va="center", rotation=0 if fits else 90, in_layout=False
+        )

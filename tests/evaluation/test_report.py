@@ -1,0 +1,126 @@
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from asmlid.local.evaluation.results import Trials, evaluate
+from asmlid.local.evaluation.scores import Scores
+from asmlid.local.report.html import write_report
+from asmlid.local.report.plots import duration_figure
+from asmlid.local.report.segmentation import ctm_lines, textgrid
+from asmlid.local.report.spectrogram import draw_units
+from asmlid.utils.errors import ConfigError
+from asmlid.utils.units import TimedUnit
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def odd(name):
+    return f'_{name}/"><x-tag x-attribute=$\\frac$>{{{{7*7}}}}&amp;語'
+
+
+def test_ids_and_labels_stay_text(tmp_path):
+    languages, ids = [odd("en"), odd("fr")], [odd(f"utt{index}") for index in range(4)]
+    labels = dict(zip(ids, [f"{languages[0]}.{odd('dialect')}", *languages, languages[1]], strict=True))
+    name, system, baseline = "../" + odd("set"), odd("system"), odd("baseline")
+    trials = {name: Trials(labels, sources=dict.fromkeys(ids, odd("path")))}
+    values = np.array([[0, 1], [0, 5], [0, 0], [0, 1.0]])
+    scores = {key: {name: Scores(ids, languages, values)} for key in (system, baseline)}
+    rows = [{"label": odd("row"), "system": system, "published": {name: 13.9}}]
+    result = evaluate(scores, trials, baseline) | {
+        "command": odd("command"),
+        "versions": {odd("program"): odd("version")},
+        "configuration": {odd("table"): {"nested": {odd("key"): "<x-tag>"}}},
+        "stage_seconds": {odd("stage"): 0.0},
+        "notes": [odd("note")],
+        "markers": {system: {languages[0]: [odd("marker")]}},
+        "tables": [{"title": odd("title"), "measure": "error", "published_on": odd("corpus"), "rows": rows}],
+        "pretrained": [system],
+    }
+    write_report(tmp_path, result, scores, trials)
+
+    page = Page(tmp_path / "report.html")
+    assert not [tag for tag, attributes in page.tags if tag == "x-tag" or "x-attribute" in attributes]
+    shown = "en dialect set baseline path command version table key stage note marker title corpus row"
+    assert [word for word in shown.split() if odd(word) not in page.text] == []
+    assert f"{system} †" in page.text
+    assert page.text.index(ids[1]) < page.text.index(ids[0])
+    assert ids[3] not in page.text
+    links = [
+        value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")
+    ]
+    anchors = {f"#{attributes.get('id')}" for _, attributes in page.tags}
+    assert all(link.startswith("data:image/png") or link in anchors for link in links)
+    assert sorted(path.suffix for path in (tmp_path / "plots").iterdir()) == [".pdf"] * 5 + [".png"] * 5
+
+
+def by_length(sets):
+    """One system that is wrong on exactly the trials under 5 seconds."""
+    scores, trials = {}, {}
+    for name, seconds in sets.items():
+        ids = [f"u{index:03}" for index in range(len(seconds))]
+        trials[name] = Trials(dict.fromkeys(ids, "en"), seconds=dict(zip(ids, seconds, strict=True)))
+        scores[name] = Scores(ids, ["en", "fr"], np.eye(2)[(np.array(seconds) < 5) * 1])
+    return scores, trials
+
+
+def test_error_against_duration():
+    scores, trials = by_length({"long": [30] * 9, "short": [3] * 9, "mixed": [2] * 40 + [8] * 40})
+    matched = {name: {"a": trials[name].match(scores[name], name)} for name in trials}
+    lines = [axes.lines[0].get_xydata().tolist() for axes in duration_figure(matched, trials, ["a"]).axes]
+    assert np.array(lines) == pytest.approx(np.array([[[3, 100], [30, 0]], [[2, 100], [8, 0]]]))
+
+
+def test_a_bare_result_with_a_system_that_lacks_a_set(tmp_path):
+    scores, trials = by_length({"long": [30], "short": [3]})
+    systems = {"main": scores, "part": {"short": scores["short"]}}
+    write_report(tmp_path, evaluate(systems, trials, "part"), systems, trials)
+    assert "No trial was taken for another language" in Page(tmp_path / "report.html").text
+    assert (tmp_path / "plots/duration.pdf").read_bytes().startswith(b"%PDF")
+
+
+UNITS = [TimedUnit("ʃ", 0.1, 0.1 + 0.2), TimedUnit('a"ɪ', 0.3, 0.5), TimedUnit("$\\x$", 0.7, 1.02)]
+
+
+def test_ctm():
+    assert ctm_lines("my call", UNITS[:2]) == 'my_call 1 0.100 0.200 ʃ\nmy_call 1 0.300 0.200 a"ɪ\n'
+
+
+def test_textgrid_covers_the_recording_exactly():
+    grid = textgrid(UNITS, 1.0)
+    found = re.findall(r'xmin = (\S+)\s+xmax = (\S+)\s+text = "(.*)"', grid)
+    expected = [(0, 0.1, ""), (0.1, 0.3, "ʃ"), (0.3, 0.5, 'a""ɪ'), (0.5, 0.7, ""), (0.7, 1, "$\\x$")]
+    assert [(float(start), float(end), text) for start, end, text in found] == expected
+    assert "intervals: size = 5" in grid
+    assert "intervals: size = 1" in textgrid([], 0)
+
+
+def test_spectrogram_shows_the_chosen_stretch(tmp_path):
+    samples = np.append(np.zeros(8000), np.random.default_rng(0).normal(0, 0.1, 8000))
+    draw_units(samples, 8000, UNITS, tmp_path / "silence.png", end=1)
+    draw_units(samples, 8000, UNITS, tmp_path / "noise.png", start=1)
+    assert (
+        imread(tmp_path / "noise.png")[..., 0].mean() < 0.8 < imread(tmp_path / "silence.png")[..., 0].mean()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "end", "message"),
+    [("a.png", 80, None, "nothing to draw"), ("a.png", 0, 70, "at most 60"), ("a.txt", 0, 1, "must end in")],
+)
+def test_spectrogram_refuses(tmp_path, name, start, end, message):
+    with pytest.raises(ConfigError, match=message):
+        draw_units(np.zeros(70 * 8000), 8000, [], tmp_path / name, start, end)
