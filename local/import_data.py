@@ -19,14 +19,15 @@ from asmlid.utils.sets.shards import MOST_SHARDS
 from asmlid.utils.speech import FRAME_RATE, speech_mask
 from asmlid.utils.stamps import Builder, Workspace, digest
 
-_OVERSHOOT_SECONDS = 0.5
 _NO_SPEECH = "has no speech"
 
 _Imported = tuple[Utterance, Clip, float]
 """An utterance, its samples, and its seconds of speech."""
 
 
-def import_data(builder: Builder, data: DataDir, source: Path, out: Path, settings: Data, training: bool) -> Path:
+def import_data(
+    builder: Builder, data: DataDir, source: Path, out: Path, settings: Data, training: bool
+) -> Path:
     """Training data loses its bad utterances and is cut into windows; test data keeps every trial whole."""
     lexicons = sorted(source.glob("lexicon*.txt"))
     made_from = {
@@ -52,7 +53,9 @@ def speech_seconds(clip: Clip) -> float:
 def write_audio_tables(folder: Path, clips: list[Clip], speech: list[float], rate: int) -> None:
     write_table(folder / "utt2samples", {c.id: f"{c.file.name} {c.start} {c.end}" for c in clips})
     write_table(folder / "utt2dur", {clip.id: clip.seconds for clip in clips})
-    write_table(folder / "utt2speech", {clip.id: seconds for clip, seconds in zip(clips, speech, strict=True)})
+    write_table(
+        folder / "utt2speech", {clip.id: seconds for clip, seconds in zip(clips, speech, strict=True)}
+    )
     write_json(folder / "audio.json", {"sample_rate": rate})
 
 
@@ -136,7 +139,7 @@ def _read_shard(
 
 
 def _past_the_end(utterance: Utterance, seconds: float) -> str:
-    if max(utterance.start, utterance.end) > seconds + _OVERSHOOT_SECONDS:
+    if utterance.lies_past(seconds):
         return f"its segment lies past the end of {utterance.recording}, which has {seconds:.2f} s"
     return ""
 
@@ -148,8 +151,12 @@ def _windows(utterance: Utterance, clip: Clip, settings: Data) -> list[tuple[Utt
     size = round(settings.window_seconds * clip.rate)
     count = math.ceil((clip.seconds - settings.window_seconds) / settings.window_shift) + 1
     windows = []
-    for number, offset in enumerate(np.linspace(0, clip.end - clip.start - size, count).astype(int).tolist(), 1):
+    for number, offset in enumerate(
+        np.linspace(0, clip.end - clip.start - size, count).astype(int).tolist(), 1
+    ):
         name, start = f"{utterance.id}-w{number:04d}", utterance.start + offset / clip.rate
         window = replace(utterance, id=name, start=start, end=start + size / clip.rate, text="")
-        windows.append((window, replace(clip, id=name, start=clip.start + offset, end=clip.start + offset + size)))
+        windows.append(
+            (window, replace(clip, id=name, start=clip.start + offset, end=clip.start + offset + size))
+        )
     return windows

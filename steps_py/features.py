@@ -16,6 +16,7 @@ from asmlid.utils.errors import JobError
 from asmlid.utils.files import atomic, write_table
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
+from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.speech import speech_mask
 from asmlid.utils.stamps import Builder, Workspace
 
@@ -48,7 +49,9 @@ class Mfcc:
             mfcc_command(self.conf, self.rate, "--snip-edges=false"),
             ["add-deltas", "ark:-", "ark:-"],
         ]
-        inputs = (((key, mask), kaldi_wav(piece, self.rate)) for key, piece, mask in spoken_pieces(audio, self.rate))
+        inputs = (
+            ((key, mask), kaldi_wav(piece, self.rate)) for key, piece, mask in spoken_pieces(audio, self.rate)
+        )
         speech = ((key, matrix[mask]) for (key, mask), matrix in through_kaldi(log, commands, inputs))
         return join_pieces((key, matrix - matrix.mean(axis=0)) for key, matrix in speech)
 
@@ -101,21 +104,23 @@ def join_pieces(pieces: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str,
             yield key, matrix
 
 
-def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> None:
-    """Make a Kaldi data dir with feats.scp."""
+def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> FeatureSet:
+    """Make a Kaldi data dir with feats.scp. The result reads the features while they are still staged."""
     tasks = [
         (clips, front_end, space.staging / f"feats.{number}.ark", space.log / f"features.{number}.log")
         for number, clips in enumerate(split_clips(audio.clips), 1)
     ]
-    entries, frames = {}, dict.fromkeys(audio.ids, 0)
+    places, frames = {}, dict.fromkeys(audio.ids, 0)
     for shard in space.imap("features", _write_shard, tasks):
         for key, place, count in shard:
-            entries[key], frames[key] = f"{space.out.resolve()}/{place}", count
-    write_table(space.staging / "feats.scp", entries)
+            places[key], frames[key] = place, count
+    out = space.out.resolve()
+    write_table(space.staging / "feats.scp", {key: f"{out}/{place}" for key, place in places.items()})
     write_table(space.staging / "utt2num_frames", frames)
     for name in _TABLES:
         if (audio.folder / name).exists():
             shutil.copyfile(audio.folder / name, space.staging / name)
+    return FeatureSet({key: f"{space.staging}/{place}" for key, place in places.items()}, frames)
 
 
 def _write_shard(clips: list[Clip], front_end: FrontEnd, path: Path, log: Path) -> list[tuple[str, str, int]]:

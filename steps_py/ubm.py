@@ -21,7 +21,16 @@ def train_ubm(space: Workspace, feats: FeatureSet, gaussians: int, out: Path, su
     shards = [shard.write_scp(space.work / f"ubm.{n}.scp") for n, shard in enumerate(feats.shards(), 1)]
     for number in range(_PASSES):
         tasks = [
-            (space.folders, f"ubm.acc.{number}.{n}", n, model, scp, subsample, number == 0, min(30, gaussians))
+            (
+                space.folders,
+                f"ubm.acc.{number}.{n}",
+                n,
+                model,
+                scp,
+                subsample,
+                number == 0,
+                min(30, gaussians),
+            )
             for n, scp in enumerate(shards, 1)
         ]
         statistics = space.map(f"ubm.acc.{number}", _accumulate, tasks)

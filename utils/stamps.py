@@ -5,7 +5,7 @@ import json
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +58,12 @@ class Workspace(Folders):
 
 @dataclass
 class Builder:
-    """Makes stamped outputs. With `only_check`, an output that would have to be made is an error."""
+    """Makes stamped outputs. If its stage is skipped, an output that would have to be made is an error."""
 
     jobs: Jobs
-    only_check: bool = False
+    skipped_stage: int | None = None
+    seconds: dict[Path, float] = field(default_factory=dict)
+    """How long each output took to make, now or in the run that it is reused from."""
 
     def build(
         self,
@@ -82,12 +84,15 @@ class Builder:
         old = read_json(out / STAMP) if (out / STAMP).exists() else {}
         same = all(old.get(key) == value for key, value in stamp.items())
         if same and old["finished"] and _sizes(out, old["files"]) == old["files"]:
+            self.seconds[out] = old["seconds"]
             return out
-        if self.only_check:
-            state = "was made from other data or settings" if old.get("finished") and not same else "is missing"
-            raise StaleError(f"{out} {state}")
+        if self.skipped_stage is not None:
+            state = (
+                "was made from other data or settings" if old.get("finished") and not same else "is missing"
+            )
+            raise StaleError(f"{out} {state}; start from --stage {self.skipped_stage}")
 
-        say(f"  making {out}")
+        say(f"  making {out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out}")
         started = time.monotonic()
         space = Workspace(out, self.jobs)
         stamp |= {"settings": made_from["settings"], "inputs": list(map(str, inputs))}
@@ -96,7 +101,8 @@ class Builder:
         for folder in (space.work, space.staging):
             folder.mkdir(parents=True, exist_ok=True)
         make(space)
-        _publish(space, stamp | {"seconds": round(time.monotonic() - started, 2)})
+        self.seconds[out] = round(time.monotonic() - started, 2)
+        _publish(space, stamp | {"seconds": self.seconds[out]})
         return out
 
 
@@ -132,9 +138,13 @@ def _clear(out: Path, old: dict[str, Any], keep_scratch: bool) -> None:
 
 
 def _publish(space: Workspace, stamp: dict[str, Any]) -> None:
-    names = sorted(str(path.relative_to(space.staging)) for path in space.staging.rglob("[!.]*") if path.is_file())
+    names = sorted(
+        str(path.relative_to(space.staging)) for path in space.staging.rglob("[!.]*") if path.is_file()
+    )
     if foreign := [name for name in names if (space.out / name).exists()]:
-        raise DataError(f"{space.out} already holds {listing(foreign)}, which this step did not write; move them")
+        raise DataError(
+            f"{space.out} already holds {listing(foreign)}, which this step did not write; move them"
+        )
     stamp = stamp | {"files": _sizes(space.staging, names)}
     write_json(space.out / STAMP, stamp | {"finished": False})
     for name in names:

@@ -19,7 +19,11 @@ def main() -> None:
     except AsmlidError as error:
         sys.exit(f"asmlid: error: {error}")
     except OSError as error:
-        sys.exit(f"asmlid: error: {error.filename}: {error.strerror}" if error.filename else f"asmlid: error: {error}")
+        sys.exit(
+            f"asmlid: error: {error.filename}: {error.strerror}"
+            if error.filename
+            else f"asmlid: error: {error}"
+        )
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 

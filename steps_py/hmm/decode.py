@@ -39,7 +39,9 @@ def decode(
     def make(space: Workspace) -> None:
         feats, hmms = FeatureSet.read(feats_dir), HmmSet.read(tokenizer)
         if feats.entries and (dimension := next(iter(feats))[1].shape[1]) != hmms.dimension:
-            raise DataError(f"{feats_dir} has {dimension} features a frame, but {tokenizer} needs {hmms.dimension}")
+            raise DataError(
+                f"{feats_dir} has {dimension} features a frame, but {tokenizer} needs {hmms.dimension}"
+            )
         if decoder == "dense":
             # Loaded here, the model and the compiled code are shared by the workers that fork next.
             load_dense(tokenizer)
@@ -86,7 +88,11 @@ def _decode_kaldi(
     space: Folders, number: int, tokenizer: Path, feats: FeatureSet, options: list[str], states: int
 ) -> Strings:
     log = space.log / f"decode.{number}.log"
-    inputs = [tokenizer / "final.mdl", tokenizer / "HCLG.fst", feats.write_scp(space.work / f"feats.{number}.scp")]
+    inputs = [
+        tokenizer / "final.mdl",
+        tokenizer / "HCLG.fst",
+        feats.write_scp(space.work / f"feats.{number}.scp"),
+    ]
     outputs = [f"ark:{space.staging / f'lat.{number}'}", "ark:/dev/null", "ark:-"]
     archive = kaldi.run(log, ["gmm-latgen-faster", *options, *inputs, *outputs])
     strings = {key: units_of(ids, states) for key, ids in read_archive(io.BytesIO(archive), integers=True)}

@@ -41,7 +41,15 @@ class DenseDecoder:
         best = 0.0
         for number, block in enumerate(self._score(frames)):
             best = _advance(
-                block, number * _BLOCK_FRAMES, self.stay, self.leave, self.unit_cost, best, scores, entered, ends
+                block,
+                number * _BLOCK_FRAMES,
+                self.stay,
+                self.leave,
+                self.unit_cost,
+                best,
+                scores,
+                entered,
+                ends,
             )
         units, lengths = _trace_back(ends)
         return UnitString(units, lengths, best + self.unit_cost * len(units))

@@ -27,7 +27,9 @@ def write_tokenizer(space: Workspace, hmms: HmmSet, settings: Tokenizer, feats_d
         space.log / "tree.log",
         ["gmm-init-mono", folder / "topo", hmms.dimension, space.work / "flat.mdl", folder / "tree"],
     )
-    kaldi.run(space.log / "model.log", ["gmm-copy", "-", folder / "final.mdl"], stdin=[_model_text(hmms).encode()])
+    kaldi.run(
+        space.log / "model.log", ["gmm-copy", "-", folder / "final.mdl"], stdin=[_model_text(hmms).encode()]
+    )
     kaldi.run(
         space.log / "graph.log",
         ["fstcompile"],
@@ -38,7 +40,8 @@ def write_tokenizer(space: Workspace, hmms: HmmSet, settings: Tokenizer, feats_d
 
 def topology(units: int, states: int) -> str:
     emitting = "".join(
-        f"<State> {s} <PdfClass> {s} <Transition> {s} 0.6 <Transition> {s + 1} 0.4 </State>\n" for s in range(states)
+        f"<State> {s} <PdfClass> {s} <Transition> {s} 0.6 <Transition> {s + 1} 0.4 </State>\n"
+        for s in range(states)
     )
     phones = " ".join(str(unit + 1) for unit in range(units))
     return (
@@ -54,7 +57,9 @@ def compile_lexicon(words: Sequence[Sequence[int]], pause: int | None, path: Pat
     fresh = 2
     for number, word in enumerate(words, 1):
         states = [1, *range(fresh, fresh + len(word) - 1), 0]
-        lines += [f"{states[i]} {states[i + 1]} {unit + 1} {0 if i else number}" for i, unit in enumerate(word)]
+        lines += [
+            f"{states[i]} {states[i + 1]} {unit + 1} {0 if i else number}" for i, unit in enumerate(word)
+        ]
         fresh += len(word) - 1
     text = "\n".join([*lines, "1\n"])
     kaldi.run(log, ["fstcompile"], ["fstarcsort", "--sort_type=olabel", "-", path], stdin=[text.encode()])
@@ -66,7 +71,10 @@ def _unit_loop(hmms: HmmSet, search: Search) -> str:
     lines = [f"0 {unit * hmms.states + 1} 0 {unit + 1} {search.unit_cost}" for unit in range(len(hmms.units))]
     for pdf, (stay, leave) in enumerate(costs):
         following = pdf + 2 if (pdf + 1) % hmms.states else 0
-        lines += [f"{pdf + 1} {pdf + 1} {2 * pdf + 1} 0 {stay}", f"{pdf + 1} {following} {2 * pdf + 2} 0 {leave}"]
+        lines += [
+            f"{pdf + 1} {pdf + 1} {2 * pdf + 1} 0 {stay}",
+            f"{pdf + 1} {following} {2 * pdf + 2} 0 {leave}",
+        ]
     return "\n".join([*lines, "0\n"])
 
 

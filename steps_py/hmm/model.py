@@ -39,7 +39,9 @@ class Gmm:
         """Each row times `expand(frame)` is the log of a Gaussian's weight times its density."""
         spread = np.log(2 * math.pi * self.variances) + self.means**2 / self.variances
         constants = np.log(np.maximum(self.weights, 1e-30)) - 0.5 * spread.sum(axis=1)
-        return np.column_stack([self.means / self.variances, -0.5 / self.variances, constants]).astype(np.float32)
+        return np.column_stack([self.means / self.variances, -0.5 / self.variances, constants]).astype(
+            np.float32
+        )
 
 
 def expand(frames: np.ndarray) -> np.ndarray:

@@ -36,7 +36,9 @@ def train_from_transcripts(
     return trainer.train(
         lexicon=[[unit_ids[phone] for phone in word] for word in words],
         pause=unit_ids[SILENCE],
-        labels={key: np.array([word_ids[tuple(w)] for w in utterance]) for key, utterance in transcripts.items()},
+        labels={
+            key: np.array([word_ids[tuple(w)] for w in utterance]) for key, utterance in transcripts.items()
+        },
         start=None,
     )
 
@@ -71,34 +73,51 @@ class _Shard:
 
 
 class _Trainer:
-    def __init__(self, space: Workspace, title: str, feats: FeatureSet, units: list[str], settings: Hmm) -> None:
+    def __init__(
+        self, space: Workspace, title: str, feats: FeatureSet, units: list[str], settings: Hmm
+    ) -> None:
         self.space, self.title, self.feats, self.units, self.settings = space, title, feats, units, settings
         self.folder = space.work / f"{title}.hmm"
         self.pdfs = len(units) * settings.states
         feats.require(_LEAST_FRAMES_PER_STATE * self.pdfs, f"{space.out.name} with {len(units)} units")
 
     def train(
-        self, lexicon: list[list[int]], pause: int | None, labels: dict[str, np.ndarray], start: Strings | None
+        self,
+        lexicon: list[list[int]],
+        pause: int | None,
+        labels: dict[str, np.ndarray],
+        start: Strings | None,
     ) -> tuple[HmmSet, Strings]:
         iterations, states = self.settings.iterations, self.settings.states
         self._initialise(lexicon, pause)
         parts = self.feats.shards()
         shards = [_Shard(self.folder, self.space.log / self.title, n) for n in range(1, len(parts) + 1)]
         tasks = [
-            (shard, part, {k: labels[k] for k in part.entries}, start and {k: start[k] for k in part.entries}, states)
+            (
+                shard,
+                part,
+                {k: labels[k] for k in part.entries},
+                start and {k: start[k] for k in part.entries},
+                states,
+            )
             for shard, part in zip(shards, parts, strict=True)
         ]
         self.space.map(f"{self.title}.graphs", _prepare_shard, tasks)
 
         # A flat start must find the boundaries before the mixtures grow; given ones need only adjusting.
         flat_iterations = 0 if start else iterations // 3
-        realign = {*range(1, flat_iterations + 1), *range(iterations - 2, flat_iterations, -4 if start else -3)}
+        realign = {
+            *range(1, flat_iterations + 1),
+            *range(iterations - 2, flat_iterations, -4 if start else -3),
+        }
         aligned = 0
         for iteration in progress(range(iterations), f"training {self.space.out.name}"):
             aligned = iteration if iteration in realign else aligned
             if not self._model(iteration + 1).exists():
                 growth = (iteration + 1 - flat_iterations) / (0.7 * (iterations - flat_iterations))
-                self._update(shards, iteration, aligned, round(self.settings.gaussians ** np.clip(growth, 0, 1)))
+                self._update(
+                    shards, iteration, aligned, round(self.settings.gaussians ** np.clip(growth, 0, 1))
+                )
 
         alignments: Strings = {}
         for shard in shards:
@@ -156,9 +175,13 @@ def _prepare_shard(
         stdin=(archive_entry(key, (words + 1).astype(np.int32)) for key, words in labels.items()),
     )
     if start:
-        alignments.write_bytes(b"".join(archive_entry(key, alignment_of(s, states)) for key, s in start.items()))
+        alignments.write_bytes(
+            b"".join(archive_entry(key, alignment_of(s, states)) for key, s in start.items())
+        )
     else:
-        kaldi.run(shard.log("align.0"), ["align-equal-compiled", graphs, shard.feats, f"ark:{alignments}"], allow=1)
+        kaldi.run(
+            shard.log("align.0"), ["align-equal-compiled", graphs, shard.feats, f"ark:{alignments}"], allow=1
+        )
 
 
 def _accumulate(shard: _Shard, iteration: int, aligned: int) -> Path | None:
@@ -172,6 +195,7 @@ def _accumulate(shard: _Shard, iteration: int, aligned: int) -> Path | None:
         return None
     statistics = shard.file(f"acc.{iteration}")
     kaldi.run(
-        shard.log(f"acc.{iteration}"), ["gmm-acc-stats-ali", model, shard.feats, f"ark:{alignments}", statistics]
+        shard.log(f"acc.{iteration}"),
+        ["gmm-acc-stats-ali", model, shard.feats, f"ark:{alignments}", statistics],
     )
     return statistics

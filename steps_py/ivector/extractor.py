@@ -27,9 +27,13 @@ _SHARD_FRAMES = 2_000_000
 
 def sized(settings: Extractor, feats: FeatureSet) -> Extractor:
     """Fill in the sizes left at 0: about 100 s of speech a Gaussian, up to Kaldi's 2048 x 600."""
-    gaussians = settings.gaussians or int(np.clip(2 ** round(math.log2(feats.total_frames / 10_000)), 32, 2048))
+    gaussians = settings.gaussians or int(
+        np.clip(2 ** round(math.log2(feats.total_frames / 10_000)), 32, 2048)
+    )
     dimension = min(round(600 * (gaussians / 2048) ** 0.53, -1), max(10, len(feats.entries) // 3))
-    return msgspec.structs.replace(settings, gaussians=gaussians, dimension=settings.dimension or int(dimension))
+    return msgspec.structs.replace(
+        settings, gaussians=gaussians, dimension=settings.dimension or int(dimension)
+    )
 
 
 def train_extractor(space: Workspace, front_end: Path, feats_dir: Path, settings: Extractor) -> None:
@@ -38,10 +42,16 @@ def train_extractor(space: Workspace, front_end: Path, feats_dir: Path, settings
     ubm, model = space.staging / "final.dubm", space.work / "0.ie"
     train_ubm(space, feats, settings.gaussians, ubm)
     options = [f"--ivector-dim={settings.dimension}", "--use-weights=true"]
-    kaldi.run(space.log / "init.log", ["gmm-global-to-fgmm", ubm, "-"], ["ivector-extractor-init", *options, "-", model])
+    kaldi.run(
+        space.log / "init.log",
+        ["gmm-global-to-fgmm", ubm, "-"],
+        ["ivector-extractor-init", *options, "-", model],
+    )
 
     parts = feats.shards(min(_MOST_SHARDS, 2 * math.ceil(feats.total_frames / _SHARD_FRAMES / 2)))
-    shards = list(enumerate((part.write_scp(space.work / f"feats.{n}.scp") for n, part in enumerate(parts)), 1))
+    shards = list(
+        enumerate((part.write_scp(space.work / f"feats.{n}.scp") for n, part in enumerate(parts)), 1)
+    )
     space.map("posteriors", _write_posteriors, [(space.folders, number, scp, ubm) for number, scp in shards])
     for iteration in progress(range(settings.iterations), f"training {space.out.name}"):
         tasks = [(space.folders, number, scp, iteration) for number, scp in shards]
@@ -75,14 +85,19 @@ def _posteriors(ubm: Path, feats: str, out: str) -> kaldi.Command:
 
 
 def _write_posteriors(space: Folders, number: int, feats: str, ubm: Path) -> None:
-    kaldi.run(space.log / f"post.{number}.log", _posteriors(ubm, feats, f"ark:{space.work / f'post.{number}'}"))
+    kaldi.run(
+        space.log / f"post.{number}.log", _posteriors(ubm, feats, f"ark:{space.work / f'post.{number}'}")
+    )
 
 
 def _accumulate(space: Folders, number: int, feats: str, iteration: int) -> Path:
     statistics = space.work / f"stats.{iteration}.{number}"
     options = ["--num-samples-for-weights=3", "--compute-auxf=false"]
     inputs = [space.work / f"{iteration}.ie", feats, f"ark,s,cs:{space.work / f'post.{number}'}"]
-    kaldi.run(space.log / f"acc.{iteration}.{number}.log", ["ivector-extractor-acc-stats", *options, *inputs, statistics])
+    kaldi.run(
+        space.log / f"acc.{iteration}.{number}.log",
+        ["ivector-extractor-acc-stats", *options, *inputs, statistics],
+    )
     return statistics
 
 

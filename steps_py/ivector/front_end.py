@@ -15,7 +15,14 @@ from asmlid.utils.kaldi import run as kaldi
 SDC_CONF, VTLN_CONF = "mfcc_sdc.conf", "mfcc_vtln.conf"
 VTLN_FILES = ("final.lvtln", "adapted.dubm", "unadapted.dubm")
 
-_SLIDING_MEAN = ["apply-cmvn-sliding", "--norm-vars=false", "--center=true", "--cmn-window=300", "ark:-", "ark:-"]
+_SLIDING_MEAN = [
+    "apply-cmvn-sliding",
+    "--norm-vars=false",
+    "--center=true",
+    "--cmn-window=300",
+    "ark:-",
+    "ark:-",
+]
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,9 @@ class ShiftedDeltas:
             lvtln, adapted, unadapted = (self.folder / name for name in VTLN_FILES)
             options = []
             if lvtln.exists():
-                warped = waves.estimate_warps("1", unadapted, adapted, lvtln, waves.write_warp_features("plain"))
+                warped = waves.estimate_warps(
+                    "1", unadapted, adapted, lvtln, waves.write_warp_features("plain")
+                )
                 waves.estimate_warps("2", adapted, adapted, lvtln, warped)
                 options.append(f"--vtln-map={waves.archive('warps.2')}")
             commands = [waves.mfcc(SDC_CONF, *options), _SLIDING_MEAN, ["add-deltas-sdc", "ark:-", "ark:-"]]

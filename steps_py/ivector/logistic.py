@@ -49,7 +49,9 @@ class KaldiLogistic:
             Path(model.name).write_bytes(self.model_.tobytes())
             command = ["logistic-regression-eval", "--apply-log=true", model.name, "ark:-", "ark:-"]
             archive = kaldi.run(self.log.with_suffix(".eval.log"), command, stdin=_entries(X), allow=1)
-        found = np.array([row for _, row in read_archive(io.BytesIO(archive))]).reshape(len(X), self.present_.sum())
+        found = np.array([row for _, row in read_archive(io.BytesIO(archive))]).reshape(
+            len(X), self.present_.sum()
+        )
         scores = np.tile(found.min(axis=1, keepdims=True), len(self.present_))
         scores[:, self.present_] = found
         return scores

@@ -58,7 +58,15 @@ def _fit_transforms(space: Workspace, waves: Waves, clips: list[Clip]) -> Path:
     options = [f"--dim={_DIMENSION}", f"--num-classes={len(_WARPS)}", f"--default-class={unwarped}"]
     kaldi.run(space.log / "vtln.init.log", ["gmm-init-lvtln", *options, lvtln])
     for number, warp in enumerate(_WARPS):
-        arguments = [f"--warp={warp}", "--normalize-var=true", number, lvtln, lvtln, warped[unwarped], warped[number]]
+        arguments = [
+            f"--warp={warp}",
+            "--normalize-var=true",
+            number,
+            lvtln,
+            lvtln,
+            warped[unwarped],
+            warped[number],
+        ]
         kaldi.run(space.log / f"vtln.transform.{number}.log", ["gmm-train-lvtln-special", *arguments])
     return lvtln
 
@@ -74,7 +82,11 @@ def _write_plain(waves: Waves, clips: list[Clip]) -> FeatureSet:
     with (waves.folder / "plain").open("rb") as file:
         for name, matrix in read_archive(file):
             key = f"{waves.folder.name}-{name}"
-            entries[key], frames[key], start = f"{file.name}:{start + len(name) + 1}", len(matrix), file.tell()
+            entries[key], frames[key], start = (
+                f"{file.name}:{start + len(name) + 1}",
+                len(matrix),
+                file.tell(),
+            )
     return FeatureSet(entries, frames)
 
 

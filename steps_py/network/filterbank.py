@@ -55,4 +55,6 @@ def _mel(hertz: np.ndarray | float) -> np.ndarray:
 def _fourier_basis() -> np.ndarray:
     """Kaldi's `povey` window times the cosines and sines."""
     angles = 2 * np.pi * np.outer(np.arange(_WINDOW), np.arange(_FFT // 2 + 1)) / _FFT
-    return (np.hanning(_WINDOW)[:, None] ** 0.85 * np.hstack([np.cos(angles), np.sin(angles)])).astype(np.float32)
+    return (np.hanning(_WINDOW)[:, None] ** 0.85 * np.hstack([np.cos(angles), np.sin(angles)])).astype(
+        np.float32
+    )

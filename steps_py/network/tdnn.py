@@ -1,15 +1,14 @@
-"""A residual time-delay network: filterbanks in, a bottleneck and unit scores out, every 30 ms."""
-
-from itertools import pairwise
+"""A residual time-delay network: filterbanks in, a hidden layer and state scores out, every 30 ms."""
 
 import numpy as np
 
 from asmlid.steps_py.network.filterbank import BANDS
+from asmlid.utils.maths import softmax
 
 STRIDE = 3
-BOTTLENECK = 64
 
 _INPUT_FRAMES = 9
+_BOTTLENECK = 64
 _DILATIONS = (1, 1, 1, 2, 2)
 
 Weights = dict[str, np.ndarray]
@@ -18,7 +17,7 @@ Weights = dict[str, np.ndarray]
 def initial_weights(width: int, outputs: int, random: np.random.Generator) -> Weights:
     shapes = {"input": (_INPUT_FRAMES * BANDS, width)}
     shapes |= {f"block{number}": (3 * width, width) for number in range(len(_DILATIONS))}
-    shapes |= {"bottleneck": (width, BOTTLENECK), "output": (BOTTLENECK, outputs)}
+    shapes |= {"bottleneck": (width, _BOTTLENECK), "output": (_BOTTLENECK, outputs)}
     weights = {name: random.normal(0, shape[0] ** -0.5, shape) for name, shape in shapes.items()}
     weights |= {f"{name}_bias": np.zeros(shape[1]) for name, shape in shapes.items()}
     return {name: array.astype(np.float32) for name, array in weights.items()}
@@ -27,11 +26,13 @@ def initial_weights(width: int, outputs: int, random: np.random.Generator) -> We
 def splice_input(features: np.ndarray) -> np.ndarray:
     """One row for every third frame, from the first: that frame with its neighbours."""
     padded = np.pad(features, ((_INPUT_FRAMES // 2, _INPUT_FRAMES // 2), (0, 0)), mode="edge")
-    return np.lib.stride_tricks.sliding_window_view(padded.ravel(), _INPUT_FRAMES * BANDS)[:: STRIDE * BANDS].copy()
+    return np.lib.stride_tricks.sliding_window_view(padded.ravel(), _INPUT_FRAMES * BANDS)[
+        :: STRIDE * BANDS
+    ].copy()
 
 
 def forward(weights: Weights, spliced: np.ndarray, tape: list | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Return the bottleneck and the scores. `tape` collects what `backward` needs."""
+    """Return the last hidden layer and the scores. `tape` collects what `backward` needs."""
     hidden = _affine(weights, "input", spliced)
     for number, dilation in enumerate(_DILATIONS):
         normed, scale = _normalise(hidden)
@@ -45,22 +46,15 @@ def forward(weights: Weights, spliced: np.ndarray, tape: list | None = None) -> 
     bottleneck = _affine(weights, "bottleneck", normed)
     if tape is not None:
         tape.append((normed, scale, bottleneck))
-    return bottleneck, _affine(weights, "output", bottleneck)
+    return normed, _affine(weights, "output", bottleneck)
 
 
-def loss_and_gradients(
-    weights: Weights, spliced: np.ndarray, targets: np.ndarray, bounds: np.ndarray
-) -> tuple[np.ndarray, Weights]:
-    """Each head's mean cross-entropy, and the gradients of their sum.
-
-    Head `h` owns the outputs from `bounds[h]` to `bounds[h + 1]`, and its labels are `targets[:, h]`.
-    """
+def loss_and_gradients(weights: Weights, spliced: np.ndarray, targets: np.ndarray) -> tuple[float, Weights]:
+    """The mean cross-entropy, and its gradients."""
     tape: list = []
-    _, error = forward(weights, spliced, tape)
-    for first, last in pairwise(bounds):
-        error[:, first:last] = softmax(error[:, first:last])
-    correct = np.arange(len(error))[:, None], targets + bounds[:-1]
-    losses = -np.log(error[correct] + 1e-12).mean(axis=0)
+    error = softmax(forward(weights, spliced, tape)[1])
+    correct = np.arange(len(error)), targets
+    loss = float(-np.log(error[correct] + 1e-12).mean())
     error[correct] -= 1
     error /= len(error)
 
@@ -79,13 +73,7 @@ def loss_and_gradients(
         now[dilation:] += after[:-dilation]
         error += _through_norm(now, normed, scale)
     through("input", spliced, error)
-    return losses, gradients
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    # The floor keeps out subnormal floats, which slow matrix products badly.
-    exponentials = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-    return exponentials / exponentials.sum(axis=1, keepdims=True)
+    return loss, gradients
 
 
 def _affine(weights: Weights, name: str, inputs: np.ndarray) -> np.ndarray:

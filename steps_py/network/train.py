@@ -4,10 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from asmlid.steps_py.hmm.model import alignment_of
 from asmlid.steps_py.network import tdnn
 from asmlid.steps_py.network.augment import distort
 from asmlid.steps_py.network.filterbank import RATE, normalise, power_spectrum
 from asmlid.steps_py.network.tdnn import Weights
+from asmlid.steps_py.network.tokenizer import STATES, WEIGHTS
+from asmlid.steps_py.posteriors import fit_embedding
+from asmlid.utils.arrays import save_arrays
 from asmlid.utils.audio import resample
 from asmlid.utils.config.schema import Network
 from asmlid.utils.files import write_text
@@ -20,19 +24,20 @@ from asmlid.utils.speech import FRAME_RATE, speech_mask
 from asmlid.utils.stamps import Workspace
 from asmlid.utils.units import UnitString
 
-WEIGHTS = "network.npz"
-
 _REPLICAS = 2
 _ROUND_SECONDS = 2400
+_PROJECTION_SECONDS = 1200
 _CHUNK_ROWS, _BATCH_CHUNKS = 48, 32
-_LEARNING_RATE = 0.02
+_LEARNING_RATE = 0.05
 _MOMENTUM = 0.9
 _DECAY = 0.02
 
 Example = tuple[Clip, UnitString]
 
 
-def train_network(space: Workspace, audio: AudioSet, aligned: Path, units_dir: Path, settings: Network) -> None:
+def train_network(
+    space: Workspace, audio: AudioSet, aligned: Path, units_dir: Path, settings: Network
+) -> None:
     """`aligned` holds unit strings of the audio's speech frames, in the units of `units_dir`."""
     units = read_units(units_dir)
     strings = {key: string for key, string in read_strings(aligned) if len(string.units)}
@@ -43,37 +48,24 @@ def train_network(space: Workspace, audio: AudioSet, aligned: Path, units_dir: P
     rounds = max(1, round(settings.epochs * sum(map(_seconds, examples)) / _ROUND_SECONDS / _REPLICAS))
     portions = np.array_split(order, rounds * _REPLICAS)
 
-    bounds = np.cumsum([0, *head_sizes(len(units))])
-    weights = tdnn.initial_weights(settings.width, int(bounds[-1]), random)
+    weights = tdnn.initial_weights(settings.width, STATES * len(units), random)
     history = []
     for number in progress(range(rounds), f"training {space.out.name}"):
         span = number / rounds, (number + 1) / rounds
         tasks = [
-            (weights, [examples[i] for i in portions[seed]], bounds, span, seed)
+            (weights, [examples[i] for i in portions[seed]], span, seed)
             for seed in range(number * _REPLICAS, (number + 1) * _REPLICAS)
         ]
         replicas, losses = zip(*space.map(f"round.{number}", _train_replica, tasks), strict=True)
         weights = {name: np.mean([replica[name] for replica in replicas], axis=0) for name in weights}
-        history.append(f"round {number}: cross-entropy of each head {np.mean(losses, axis=0).round(3)}\n")
+        history.append(f"round {number}: cross-entropy {np.mean(losses):.3f}\n")
         write_text(space.log / "train.log", "".join(history))
 
-    # The other heads only serve to shape the hidden layers.
-    weights |= {name: weights[name][..., : len(units)] for name in ("output", "output_bias")}
-    halves: dict = {name: array.astype(np.float16) for name, array in weights.items()}
-    np.savez(space.staging / WEIGHTS, **halves)
+    some = sample(examples, list(map(_seconds, examples)), _PROJECTION_SECONDS)
+    hidden = np.concatenate([tdnn.forward(weights, _rows(example, random)[0])[0] for example in some])
+    weights |= fit_embedding(hidden)
+    save_arrays(space.staging / WEIGHTS, {name: array.astype(np.float16) for name, array in weights.items()})
     write_description(space.staging, settings, units)
-
-
-def head_sizes(units: int) -> list[int]:
-    return [units, units, units, 3 * units]
-
-
-def frame_targets(string: UnitString) -> np.ndarray:
-    """For each frame: its unit, the unit before, the unit after, and its third of the unit."""
-    padded = np.pad(string.units, 1, mode="edge")
-    units, before, after = (np.repeat(part, string.lengths) for part in (string.units, padded[:-2], padded[2:]))
-    position = np.arange(len(units)) - np.repeat(np.cumsum(string.lengths) - string.lengths, string.lengths)
-    return np.column_stack([units, before, after, 3 * units + 3 * position // np.repeat(string.lengths, string.lengths)])
 
 
 def _seconds(example: Example) -> float:
@@ -81,10 +73,12 @@ def _seconds(example: Example) -> float:
 
 
 def _train_replica(
-    weights: Weights, examples: list[Example], bounds: np.ndarray, span: tuple[float, float], seed: int
-) -> tuple[Weights, np.ndarray]:
+    weights: Weights, examples: list[Example], span: tuple[float, float], seed: int
+) -> tuple[Weights, float]:
     random = np.random.default_rng(seed)
-    inputs, targets = (np.concatenate(part) for part in zip(*(_rows(e, random) for e in examples), strict=True))
+    inputs, targets = (
+        np.concatenate(part) for part in zip(*(_rows(e, random) for e in examples), strict=True)
+    )
     starts = random.permutation(np.arange(0, len(inputs), _CHUNK_ROWS))
     batches = np.array_split(starts, max(1, len(starts) // _BATCH_CHUNKS))
     optimiser = _Optimiser(weights)
@@ -92,10 +86,10 @@ def _train_replica(
     for done, batch in zip(np.linspace(*span, len(batches), endpoint=False), batches, strict=True):
         # A batch is one long sequence: the joins between its chunks act as a little noise.
         rows = (batch[:, None] + np.arange(_CHUNK_ROWS)).ravel() % len(inputs)
-        loss, gradients = tdnn.loss_and_gradients(optimiser.weights, inputs[rows], targets[rows], bounds)
+        loss, gradients = tdnn.loss_and_gradients(optimiser.weights, inputs[rows], targets[rows])
         optimiser.step(gradients, float(_LEARNING_RATE * min(0.1 + 50 * done, 1, 1.4 * (1 - done))))
         losses.append(loss)
-    return optimiser.weights, np.mean(losses, axis=0)
+    return optimiser.weights, float(np.mean(losses))
 
 
 def _rows(example: Example, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -103,8 +97,9 @@ def _rows(example: Example, random: np.random.Generator) -> tuple[np.ndarray, np
     power = np.concatenate(
         [power_spectrum(resample(p, clip.rate, RATE), speech_mask(p, clip.rate)) for p in clip.pieces()]
     )
+    states = (alignment_of(string, STATES) - 1) // 2
     energies, source = distort(power, random)
-    return tdnn.splice_input(normalise(energies)), frame_targets(string)[source[:: tdnn.STRIDE]]
+    return tdnn.splice_input(normalise(energies)), states[source[:: tdnn.STRIDE]]
 
 
 class _Optimiser:
@@ -113,7 +108,9 @@ class _Optimiser:
     def __init__(self, weights: Weights) -> None:
         self.weights = {name: array.copy() for name, array in weights.items()}
         self.momenta = {name: np.zeros_like(array) for name, array in weights.items()}
-        self.squares = {name: np.zeros_like(a) for name, a in weights.items() if a.ndim == 1 or name == "output"}
+        self.squares = {
+            name: np.zeros_like(a) for name, a in weights.items() if a.ndim == 1 or name == "output"
+        }
         self.steps = 0
 
     def step(self, gradients: Weights, rate: float) -> None:
@@ -126,7 +123,9 @@ class _Optimiser:
                 self.weights[name] -= 0.3 * rate * momentum / (np.sqrt(self.squares[name]) + 1e-8)
             else:
                 self.weights[name] *= 1 - rate * _DECAY
-                self.weights[name] -= rate * _orthogonalise(momentum + (1 - _MOMENTUM) * (gradient - momentum))
+                self.weights[name] -= rate * _orthogonalise(
+                    momentum + (1 - _MOMENTUM) * (gradient - momentum)
+                )
 
 
 def _orthogonalise(matrix: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from asmlid.utils.progress import say
 from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.string_set import Strings, read_strings, write_strings
+from asmlid.utils.sets.tokenizer_dir import read_units
 from asmlid.utils.stamps import Workspace
 from asmlid.utils.units import UnitString
 
@@ -24,21 +25,29 @@ _RARE_PHONE_SHARE = 0.001
 _PAUSE_SAMPLE_FRAMES = 1_000_000
 
 
-def train_phones(space: Workspace, audio: AudioSet, feats_dir: Path, languages: list[str], settings: Api) -> None:
+def train_phones(
+    space: Workspace, audio: AudioSet, feats_dir: Path, languages: list[str], settings: Api
+) -> None:
     """Train one phone set for these languages together. The folder's `text` is the forced alignment."""
     transcriber = Transcriber(audio)
     tasks = [(audio.folder, language) for language in languages]
-    transcripts = {key: words for part in space.imap("pronounce", _pronounce, tasks) for key, words in part.items()}
+    transcripts = {
+        key: words for part in space.imap("pronounce", _pronounce, tasks) for key, words in part.items()
+    }
     transcripts = fold_rare_phones(transcripts, _RARE_PHONE_SHARE)
     if not transcripts:
-        raise DataError(f"{audio.name}: too little of the text in {', '.join(languages)} could be turned into phones")
+        raise DataError(
+            f"{audio.name}: too little of the text in {', '.join(languages)} could be turned into phones"
+        )
     hmms, alignments = train_from_transcripts(space, FeatureSet.read(feats_dir), transcripts, settings)
     write_tokenizer(space, hmms, settings, feats_dir)
     write_strings(space.staging, [alignments], list(alignments), hmms.units)
     given = [key for language in languages for key in transcriber.texts[language]]
     write_table(space.staging / "unpronounced", {key: "" for key in given if key not in transcripts})
     if len(alignments) < len(given):
-        say(f"    used {len(alignments)} of {len(given)} utterances; the folder lists the unpronounced and unaligned")
+        say(
+            f"    used {len(alignments)} of {len(given)} utterances; the folder lists the unpronounced and unaligned"
+        )
 
 
 def pool_phones(space: Workspace, recognisers: dict[str, Path], feats_dir: Path, settings: Api) -> None:
@@ -54,6 +63,10 @@ def pool_phones(space: Workspace, recognisers: dict[str, Path], feats_dir: Path,
     write_tokenizer(space, HmmSet.pool([nonspeech, *parts]), settings, feats_dir)
 
 
+def phone_languages(pooled: Path) -> list[str]:
+    return sorted({unit.partition("_")[0] for unit in read_units(pooled) if not unit.startswith("<")})
+
+
 def _pronounce(audio: Path, language: str) -> dict:
     return Transcriber(AudioSet(audio)).transcribe(language)
 
@@ -66,7 +79,9 @@ def _pauses(space: Workspace, feats: FeatureSet, recognisers: list[Path]) -> tup
     with path.open("wb") as file:
         for key, matrix in feats.subset(alignments).sample(_PAUSE_SAMPLE_FRAMES):
             string = alignments[key]
-            for end, length in np.column_stack([np.cumsum(string.lengths), string.lengths])[string.units == 0]:
+            for end, length in np.column_stack([np.cumsum(string.lengths), string.lengths])[
+                string.units == 0
+            ]:
                 name = f"pause{len(entries):08d}"
                 entries[name], frames[name] = f"{path}:{file.tell() + len(name) + 1}", int(length)
                 file.write(archive_entry(name, matrix[end - length : end]))

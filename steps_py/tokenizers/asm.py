@@ -24,7 +24,9 @@ def train_asm(space: Workspace, feats_dir: Path, settings: Asm) -> None:
     feats.require(5 * settings.units * settings.states, f"{space.out.name} with {settings.units} units")
     deviation = _cepstra(feats.sample(100_000).stack()).std(axis=0) + 1e-6
     tasks = [(shard, deviation, settings) for shard in feats.shards()]
-    segments = {key: string for shard in space.imap("segment", _segment_shard, tasks) for key, string in shard.items()}
+    segments = {
+        key: string for shard in space.imap("segment", _segment_shard, tasks) for key, string in shard.items()
+    }
     segments = split_classes(space, "asm", feats, segments, np.array([settings.units]))
     units = [f"u{number + 1}" for number in range(settings.units)]
     hmms, _ = train_from_segments(space, "asm", feats, segments, units, settings)
@@ -32,7 +34,9 @@ def train_asm(space: Workspace, feats_dir: Path, settings: Asm) -> None:
 
 
 @numba.njit(cache=True)
-def segment(frames: np.ndarray, shortest: int, longest: int, mean_length: float, distortion: float) -> np.ndarray:
+def segment(
+    frames: np.ndarray, shortest: int, longest: int, mean_length: float, distortion: float
+) -> np.ndarray:
     """The lengths of the Q segments with the least squared distance to their centroids (equation 1).
 
     Q grows until the mean segment has at most `mean_length` frames, or the distortion per frame

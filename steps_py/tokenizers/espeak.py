@@ -17,7 +17,17 @@ _ALIASES = {
 _UNUSABLE = {"th"}
 _TONAL = {"cmn", "yue", "vi", "hak"}
 # Some voices leave eSpeak's own ASCII names in their IPA.
-_ASCII_NAMES = {"ts.": "ʈʂ", "s.": "ʂ", "r.": "ɽ", "nɡ": "ŋ", "S": "ʃ", "Z": "ʒ", "N": "ŋ", "A": "ɑ", ":": "ː"}
+_ASCII_NAMES = {
+    "ts.": "ʈʂ",
+    "s.": "ʂ",
+    "r.": "ɽ",
+    "nɡ": "ŋ",
+    "S": "ʃ",
+    "Z": "ʒ",
+    "N": "ŋ",
+    "A": "ɑ",
+    ":": "ː",
+}
 _PHONE = re.compile(r"(t[sʃɕ]|d[zʒʑ]|ʈʂ|[^\W\d_ʰʲːᵝˈˌ])([ʰʲː\u0303]*)")
 
 
@@ -55,7 +65,9 @@ def pronounce(sentences: list[str], voice: str) -> list[list[Word]]:
 
 
 def _words(line: str, voice: str) -> list[Word]:
-    words = (tuple(p for symbol in word.split() for p in plain_phones(symbol, voice)) for word in line.split("|"))
+    words = (
+        tuple(p for symbol in word.split() for p in plain_phones(symbol, voice)) for word in line.split("|")
+    )
     return [word for word in words if word]
 
 

@@ -30,7 +30,12 @@ class Segmenter(Protocol):
 
 
 def train_fenons(
-    space: Workspace, codebook_dir: Path, quantised: Path, feats_dir: Path, multigram: Segmenter, settings: Fenon
+    space: Workspace,
+    codebook_dir: Path,
+    quantised: Path,
+    feats_dir: Path,
+    multigram: Segmenter,
+    settings: Fenon,
 ) -> None:
     """Steps 2 to 6. The codebook is step 1; decoding and the language models are steps 7 and 8."""
     codebook = HmmSet.read(codebook_dir)
@@ -72,7 +77,9 @@ def _absorb_short(string: UnitString, shortest: int) -> UnitString:
 def _nearest_fenons(codebook: HmmSet, entries: list[tuple[int, ...]], fenons: np.ndarray) -> np.ndarray:
     """For every sequence, the fenon whose first, middle and last codewords are closest to its own."""
     codewords = np.concatenate([gmm.means / np.sqrt(gmm.variances) for gmm in codebook.gmms])
-    paths = codewords[[[entry[0], entry[len(entry) // 2], entry[-1]] for entry in entries]].reshape(len(entries), -1)
+    paths = codewords[[[entry[0], entry[len(entry) // 2], entry[-1]] for entry in entries]].reshape(
+        len(entries), -1
+    )
     nearest = ((paths[fenons] ** 2).sum(axis=1) - 2 * paths @ paths[fenons].T).argmin(axis=1).astype(np.int32)
     nearest[fenons] = np.arange(len(fenons))
     return nearest

@@ -60,5 +60,9 @@ def _resize(
     parts = np.ones(len(start.units), int)
     for _ in range(count - len(parts)):
         parts[(segments / parts).argmax()] += 1
-    names = [f"{name}.{i + 1}" if n > 1 else name for name, n in zip(start.units, parts, strict=True) for i in range(n)]
+    names = [
+        f"{name}.{i + 1}" if n > 1 else name
+        for name, n in zip(start.units, parts, strict=True)
+        for i in range(n)
+    ]
     return split_classes(space, "resize", feats, labels, parts), names

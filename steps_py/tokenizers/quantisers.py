@@ -9,6 +9,7 @@ from asmlid.steps_py.hmm.kaldi_files import write_tokenizer
 from asmlid.steps_py.hmm.model import Gmm, HmmSet, expand
 from asmlid.steps_py.ubm import train_ubm
 from asmlid.utils.config.schema import Codebook, Ubm
+from asmlid.utils.maths import softmax
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.stamps import Workspace
 
@@ -55,14 +56,13 @@ class UbmStatistics:
         self.form = np.concatenate([gmm.linear_form() for gmm in gmms])
         self.means = np.concatenate([gmm.means for gmm in gmms])
         self.deviations = np.sqrt(np.concatenate([gmm.variances for gmm in gmms]))
+        self.width = self.means.size + len(self.means)
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
         """(gaussians, 1 + dimension), flattened."""
         counts, sums = np.zeros((len(self.means), 1)), np.zeros_like(self.means)
         for block in np.array_split(frames, len(frames) // 4096 + 1):
-            scores = expand(block) @ self.form.T
-            posteriors = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
-            posteriors /= posteriors.sum(axis=1, keepdims=True)
+            posteriors = softmax(expand(block) @ self.form.T)
             counts += posteriors.sum(axis=0)[:, None]
             sums += posteriors.T @ block
         shifts = (sums - counts * self.means) / self.deviations

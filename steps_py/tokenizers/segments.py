@@ -21,7 +21,9 @@ class _Classes:
     scale: np.ndarray
 
 
-def split_classes(space: Workspace, title: str, feats: FeatureSet, segments: Strings, parts: np.ndarray) -> Strings:
+def split_classes(
+    space: Workspace, title: str, feats: FeatureSet, segments: Strings, parts: np.ndarray
+) -> Strings:
     """Split class `c` into `parts[c]` by k-means on its segments' means. New labels keep the classes' order."""
     from sklearn.cluster import KMeans
 
@@ -35,12 +37,21 @@ def split_classes(space: Workspace, title: str, feats: FeatureSet, segments: Str
         if count == 1:
             centroids.append(np.zeros((1, len(scale)), np.float32))
         elif len(points) >= count:
-            centroids.append(KMeans(count, n_init=1, max_iter=30, random_state=0).fit(points).cluster_centers_)
+            centroids.append(
+                KMeans(count, n_init=1, max_iter=30, random_state=0).fit(points).cluster_centers_
+            )
         else:
-            raise DataError(f"too little speech for {space.out.name}: {len(points)} segments for {count} units")
+            raise DataError(
+                f"too little speech for {space.out.name}: {len(points)} segments for {count} units"
+            )
     classes = _Classes(np.concatenate(centroids), np.repeat(np.arange(len(parts)), parts), scale)
-    tasks = [(part, {key: segments[key] for key in part.entries}, classes) for part in feats.subset(segments).shards()]
-    return {key: string for shard in space.imap(f"{title}.split", _assign, tasks) for key, string in shard.items()}
+    tasks = [
+        (part, {key: segments[key] for key in part.entries}, classes)
+        for part in feats.subset(segments).shards()
+    ]
+    return {
+        key: string for shard in space.imap(f"{title}.split", _assign, tasks) for key, string in shard.items()
+    }
 
 
 def merge_similar(hmms: HmmSet, frames: np.ndarray, count: int) -> np.ndarray:

@@ -24,7 +24,9 @@ class Transcriber:
 
     def languages(self) -> list[str]:
         """Those that can be turned into phones, with the most transcribed speech first."""
-        seconds = {name: sum(self.audio.speech_seconds[key] for key in rows) for name, rows in self.texts.items()}
+        seconds = {
+            name: sum(self.audio.speech_seconds[key] for key in rows) for name, rows in self.texts.items()
+        }
         ranked = sorted(seconds, key=lambda name: (-seconds[name], name))
         return [name for name in ranked if self._lexicon(name) or voice_for(name)]
 
@@ -44,7 +46,9 @@ class Transcriber:
         if own.exists():
             return read_lexicon(own)
         lexicon = read_lexicon(shared) if shared.exists() else {}
-        known = [bool(_look_up(word, lexicon)) for text in self.texts[language].values() for word in text.split()]
+        known = [
+            bool(_look_up(word, lexicon)) for text in self.texts[language].values() for word in text.split()
+        ]
         return lexicon if 2 * sum(known) > len(known) else {}
 
 
@@ -62,7 +66,9 @@ def fold_rare_phones(transcripts: Transcripts, share: float) -> Transcripts:
     """Take the marks off phones with less than that share of the tokens, then drop those still too rare."""
     counts = Counter(phone for words in transcripts.values() for word in words for phone in word)
     least = max(_LEAST_EXAMPLES, share * counts.total())
-    folded = {phone: phone if count >= least else phone.rstrip("ʰʲː\u0303") for phone, count in counts.items()}
+    folded = {
+        phone: phone if count >= least else phone.rstrip("ʰʲː\u0303") for phone, count in counts.items()
+    }
     totals: Counter[str] = Counter()
     for phone, count in counts.items():
         totals[folded[phone]] += count

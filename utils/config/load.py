@@ -39,7 +39,9 @@ def load_config(name: str = "default") -> Config:
 def unknown(what: str, name: str, known: Any) -> str:
     """A message for a name that is not among the known ones."""
     close = difflib.get_close_matches(name, list(known), 1)
-    return f"unknown {what} `{name}`; " + (f"did you mean `{close[0]}`?" if close else f"use {listing(known, 30)}")
+    return f"unknown {what} `{name}`; " + (
+        f"did you mean `{close[0]}`?" if close else f"use {listing(known, 30)}"
+    )
 
 
 def _locate(name: str, base: Path) -> Path:
@@ -60,7 +62,9 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         raise ConfigError(f"{path}: {error}") from None
     if path.samefile(CONF_DIR / "default.toml"):
         return tables
-    parent = _locate(str(tables.pop("extends")), path.parent) if "extends" in tables else CONF_DIR / "default.toml"
+    parent = (
+        _locate(str(tables.pop("extends")), path.parent) if "extends" in tables else CONF_DIR / "default.toml"
+    )
     return _merge(_read(parent, (*children, path.resolve())), tables)
 
 
@@ -76,7 +80,9 @@ def _merge(base: Any, changes: Any) -> Any:
 def _inherit(path: Path, named: dict[str, Any], section: str, name: str, heirs: tuple[str, ...]) -> Any:
     table = named[name]
     if not re.fullmatch(r"\w[\w.+-]*", name):
-        raise ConfigError(f"{path}: [{section}.{name}]: the name becomes a folder's; use letters, digits and -")
+        raise ConfigError(
+            f"{path}: [{section}.{name}]: the name becomes a folder's; use letters, digits and -"
+        )
     if not isinstance(table, dict) or "like" not in table:
         return table
     like = str(table["like"])
@@ -89,7 +95,11 @@ def _inherit(path: Path, named: dict[str, Any], section: str, name: str, heirs: 
 
 def _convert(path: Path, tables: dict[str, Any]) -> Config:
     # Tables are tried one at a time first, since msgspec's messages leave out the keys of a mapping.
-    kinds: dict[str, Any] = {"tokenizers": schema.Tokenizer, "systems": schema.System, "tables": schema.Comparison}
+    kinds: dict[str, Any] = {
+        "tokenizers": schema.Tokenizer,
+        "systems": schema.System,
+        "tables": schema.Comparison,
+    }
     checks = [
         (f"[{section}.{name}]: ", table, kind)
         for section, kind in kinds.items()

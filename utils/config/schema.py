@@ -96,7 +96,7 @@ class Fenon(Hmm, frozen=True):
 
 class Network(Kind, frozen=True):
     width: Annotated[int, Meta(ge=16)] = 256
-    epochs: Count = 16
+    epochs: Count = 12
     max_hours: Positive = 20.0
 
 
@@ -150,7 +150,7 @@ class Gmm(OnTokenizer, frozen=True):
 
 class Soft(OnTokenizer, frozen=True):
     copies: CountOrZero = 2
-    rank: Annotated[int, Meta(ge=8)] = 2048
+    pairs: Count = 4096
     ridge: Positive = 1.0
 
 

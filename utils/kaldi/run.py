@@ -36,7 +36,11 @@ def stream(log: Path, *commands: Command, stdin: Iterable[bytes] = (), allow: in
             source = processes[-1].stdout if processes else None
             processes.append(
                 subprocess.Popen(
-                    line, stdin=source or subprocess.PIPE, stdout=subprocess.PIPE, stderr=messages, env=environment
+                    line,
+                    stdin=source or subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=messages,
+                    env=environment,
                 )
             )
             if source:

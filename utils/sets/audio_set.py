@@ -56,7 +56,10 @@ class AudioSet:
     def clips(self) -> list[Clip]:
         rows = {key: value.split() for key, value in self.table("utt2samples").items()}
         files = {name: self.folder / name for name in {row[0] for row in rows.values()}}
-        return [Clip(key, files[name], int(start), int(end), self.rate) for key, (name, start, end) in rows.items()]
+        return [
+            Clip(key, files[name], int(start), int(end), self.rate)
+            for key, (name, start, end) in rows.items()
+        ]
 
     @cached_property
     def speech_seconds(self) -> dict[str, float]:

@@ -11,7 +11,9 @@ from asmlid.utils.units import UnitString
 Strings = dict[str, UnitString]
 
 
-def write_strings(folder: Path, shards: Iterable[Mapping[str, UnitString]], ids: list[str], units: list[str]) -> None:
+def write_strings(
+    folder: Path, shards: Iterable[Mapping[str, UnitString]], ids: list[str], units: list[str]
+) -> None:
     """Write every id, in order. Shards come in that order, and may lack the ids that have no speech."""
     names = np.array(units, object)
     decoded = (item for shard in shards for item in shard.items())

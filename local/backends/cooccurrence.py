@@ -1,0 +1,117 @@
+"""Supervectors from posteriors: which units follow which, how each unit sounds, and the embedding's spread."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+LAGS = (1, 2, 4)
+
+_SOUND_AXES = 48
+_RELEVANCE = 1.0
+_STATE = ("n_units", "pairs", "pair_weights", "unit_means", "centre")
+
+
+class Statistics:
+    """Sums over rows of unit posteriors and embeddings. Their size does not grow with the audio."""
+
+    def __init__(self, n_units: int, blocks: Iterable[np.ndarray]) -> None:
+        self.rows = 0
+        self.lagged: np.ndarray = np.zeros((len(LAGS), n_units, n_units), np.float32)
+        self.products: np.ndarray = np.zeros(())
+        """Of each column of the rows with each axis of the embedding."""
+        self.occupancy = np.zeros(n_units, np.float32)
+        past = np.zeros((max(LAGS), n_units), np.float32)
+        for block in blocks:
+            posteriors = np.concatenate([past, block[:, :n_units]])
+            now, past = posteriors[len(past) :], posteriors[-len(past) :]
+            for table, lag in zip(self.lagged, LAGS, strict=True):
+                table += posteriors[len(past) - lag : -lag].T @ now
+            products = block.T @ block[:, n_units:]
+            self.products = self.products + products if self.rows else products
+            self.occupancy += now.sum(axis=0)
+            self.rows += len(block)
+
+
+class SoftSupervectors:
+    """Three parts, each centred and of unit length. There are about 13,000 dimensions for any inventory.
+
+    - The commonest co-occurrences at 30, 60 and 120 ms, by their square roots, weighted as in TFLLR.
+    - For each unit, how its embeddings differ from their usual mean.
+    - The second moments of the embedding.
+    """
+
+    n_units_: np.ndarray
+    pairs_: np.ndarray
+    pair_weights_: np.ndarray
+    unit_means_: np.ndarray
+    centre_: np.ndarray
+
+    def fit(self, utterances: list[np.ndarray], n_units: int, pairs: int) -> Self:
+        """Learn the scaling from a sample of training utterances. It takes no labels."""
+        total = Statistics(n_units, utterances)
+        frequencies = total.lagged.ravel() / total.rows
+        self.n_units_ = np.array(n_units)
+        self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[:pairs])
+        self.pair_weights_ = (frequencies[self.pairs_] + 0.01 * frequencies.mean()) ** -0.25
+        self.unit_means_ = total.products[:n_units, :_SOUND_AXES] / (total.occupancy[:, None] + _RELEVANCE)
+        self.centre_ = sum(
+            np.concatenate(self._parts(self.count([rows]))) for rows in utterances
+        ) / np.float32(len(utterances))
+        return self
+
+    def count(self, blocks: Iterable[np.ndarray]) -> Statistics:
+        return Statistics(int(self.n_units_), blocks)
+
+    def transform(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        """The supervector of one utterance, given as consecutive blocks of rows. Zeros if there are none."""
+        statistics = self.count(blocks)
+        if not statistics.rows:
+            return np.zeros_like(self.centre_)
+        parts = self._parts(statistics)
+        vector = np.concatenate(parts) - self.centre_
+        start = 0
+        for part in parts:
+            own = vector[start : start + len(part)]
+            own /= np.sqrt(len(parts) * (own @ own)) + np.float32(1e-20)
+            start += len(part)
+        return vector
+
+    def markers(self, weights: np.ndarray, top: int) -> list[list[tuple[int, ...]]]:
+        """For each column of a linear classifier, the pairs of different units that it favours most."""
+        units = int(self.n_units_)
+        cells = self.pairs_ % units**2
+        marked = []
+        for column in weights[: len(cells)].T:
+            favour = np.bincount(cells, column, units**2) * (1 - np.eye(units)).ravel()
+            marked.append(
+                [divmod(int(cell), units) for cell in np.argsort(-favour)[:top] if favour[cell] > 0]
+            )
+        return [[tuple(pair) for pair in own] for own in marked]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, f"{name}_") for name in _STATE}
+
+    def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> Self:
+        for name in _STATE:
+            setattr(self, f"{name}_", arrays[name])
+        return self
+
+    def _parts(self, statistics: Statistics) -> list[np.ndarray]:
+        units, rows, occupancy = (
+            int(self.n_units_),
+            np.float32(statistics.rows),
+            statistics.occupancy[:, None],
+        )
+        shifts = statistics.products[:units, :_SOUND_AXES] - occupancy * self.unit_means_
+        return [
+            np.sqrt(statistics.lagged.ravel()[self.pairs_] / rows) * self.pair_weights_,
+            (shifts / np.sqrt((occupancy + _RELEVANCE) * rows)).ravel(),
+            statistics.products[units:].ravel()[_triangle(statistics.products.shape[1])] / rows,
+        ]
+
+
+@cache
+def _triangle(size: int) -> np.ndarray:
+    return np.flatnonzero(np.tri(size))

@@ -1,0 +1,1 @@
+"""From audio to scores with a trained system. The recipe trains with the same pieces."""

@@ -1,0 +1,1 @@
+"""The recipe: what each stage makes, and from what."""

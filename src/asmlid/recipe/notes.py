@@ -1,0 +1,63 @@
+"""What a reader of the results must know. The run prints these notes, and the report shows them."""
+
+from collections.abc import Iterator
+
+from asmlid.local.folds import assign_folds
+from asmlid.recipe.sets import Sets
+from asmlid.recipe.tokenizers import Tokenizers
+from asmlid.utils.config import schema
+from asmlid.utils.errors import listing
+from asmlid.utils.sets.tokenizer_dir import read_settings
+
+
+def data_notes(sets: Sets) -> Iterator[str]:
+    plan = sets.plan
+    if plan.synthetic:
+        yield "The speech is synthetic (eSpeak NG). These figures say nothing about real speech."
+    if plan.allow_overlap:
+        yield "--allow-overlap was given: test speakers may have been heard in training."
+    for name, source in plan.sources.items():
+        audio = sets.audio(name)
+        if bad := audio.table("bad_audio"):
+            fate = "are left out" if source.training else "count as errors"
+            yield (
+                f"{len(bad)} utterance(s) of {name} have bad audio or no speech and {fate}: "
+                f"{listing(bad, 5)}. The causes are in {audio.folder / 'bad_audio'}."
+            )
+    if lone := assign_folds(sets.audio(plan.train), sets.config.calibration.folds)[1]:
+        yield f"{listing(lone)}: only one speaker or call, so the folds share it and are too optimistic."
+    if not plan.tests:
+        yield (
+            f"There is no test set: results are cross-validated over {sets.config.calibration.folds} folds of "
+            "speakers. A tokenizer that was trained on this audio has heard every fold."
+        )
+
+
+def tokenizer_notes(tokenizers: Tokenizers, names: list[str]) -> Iterator[str]:
+    for name in names:
+        settings = tokenizers.settings[name]
+        if tokenizers.is_ready_made(name):
+            why = (
+                "the data has no usable `text`"
+                if isinstance(settings, schema.Api)
+                else "--acoustic was not given"
+            )
+            yield f"Tokenizer {name} is the ready-made one, trained on Common Voice, since {why}."
+        elif isinstance(settings, schema.Api):
+            yield f"Tokenizer {name} has the phones of {listing(tokenizers.recognisers(name))}."
+        elif isinstance(settings, schema.Network):
+            targets = (
+                "phones"
+                if tokenizers.learns_from_text(name)
+                else "ASM units, since there is no usable `text`"
+            )
+            yield f"Tokenizer {name} was trained on {tokenizers.training_sets(name)[0]}, to predict {targets}."
+        elif isinstance(settings, schema.Encoder):
+            yield f"Tokenizer {name} rests on the pretrained model {settings.model}."
+        elif isinstance(settings, schema.Extractor):
+            sized = read_settings(tokenizers.folder(name))
+            assert isinstance(sized, schema.Extractor)
+            yield (
+                f"Baseline {name}: a diagonal UBM of {sized.gaussians} Gaussians, i-vectors of {sized.dimension} "
+                f"dimensions, {'linear' if sized.vtln else 'no'} VTLN, flat priors."
+            )

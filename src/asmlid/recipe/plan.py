@@ -1,0 +1,84 @@
+"""The options of one run, checked, and saved where its stages find them."""
+
+from pathlib import Path
+
+import msgspec
+
+from asmlid.utils.config.load import unknown
+from asmlid.utils.config.schema import Config, Fusion, Single
+from asmlid.utils.errors import ConfigError, DataError
+from asmlid.utils.files import write_json
+
+STAGES = ("data", "features", "phones", "units", "decode", "supervectors", "classifiers", "score", "report")
+_FILE = "run.json"
+
+
+class Source(msgspec.Struct, frozen=True):
+    """A data dir of the user's, in one of its two uses."""
+
+    folder: str
+    training: bool
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    config: Config
+    systems: list[str]
+    sources: dict[str, Source] = {}
+    """By set name. The fields below hold such names."""
+    train: str = ""
+    tests: list[str] = []
+    acoustic: str | None = None
+    transcribed: str | None = None
+    dev: str | None = None
+    allow_overlap: bool = False
+    synthetic: bool = False
+    first_stage: int = 0
+    nj: int | None = None
+    cmd: str = "local"
+    command: str = ""
+    directory: str = "."
+
+    def __post_init__(self) -> None:
+        if not self.systems:
+            raise ConfigError("no system to run: name one with --systems")
+        for name in self.systems:
+            if name not in self.config.systems:
+                raise ConfigError(unknown("system", name, self.config.systems))
+
+    def add(self, folder: Path, exp: Path, *, training: bool) -> str:
+        """Name a set after its folder; where two folders share a name, the later also after its parent."""
+        source = Source(str(folder.resolve()), training)
+        if folder.resolve().is_relative_to(exp.resolve() / "data"):
+            raise ConfigError(
+                f"{folder} lies in {exp / 'data'}, where the recipe writes; choose another --exp"
+            )
+        own = folder.resolve() if folder.name in ("", "..") else folder.absolute()
+        names = [own.name, f"{own.parent.name}_{own.name}", f"{own.name}_{len(self.sources)}"]
+        name = next(name for name in names if self.sources.setdefault(name, source) == source)
+        if name.endswith("_cuts"):
+            raise ConfigError(f"{folder}: names that end in _cuts are the recipe's own; rename it")
+        return name
+
+    @property
+    def cuts(self) -> str:
+        """The set of trials that calibration is learned on."""
+        return f"{self.dev or self.train}_cuts"
+
+    def members(self, system: str) -> dict[str, Single]:
+        """The systems whose scores a system calibrates: itself, or those that it fuses."""
+        settings = self.config.systems[system]
+        if not isinstance(settings, Fusion):
+            return {system: settings}
+        return {name: single for member in settings.systems for name, single in self.members(member).items()}
+
+    def save(self, exp: Path) -> None:
+        write_json(exp / _FILE, msgspec.to_builtins(self))
+
+    @classmethod
+    def load(cls, exp: Path) -> "Plan":
+        if not (exp / _FILE).exists():
+            raise DataError(f"{exp}: is not an experiment folder: it has no {_FILE}")
+        try:
+            return msgspec.json.decode((exp / _FILE).read_bytes(), type=cls)
+        except msgspec.DecodeError as error:
+            raise DataError(f"{exp / _FILE}: is damaged: {error}; run the recipe again") from None
