@@ -26,7 +26,8 @@ def make_cuts(space: Workspace, audio: AudioSet, settings: Calibration) -> None:
 
     path = space.staging / "audio.f32"
     random = np.random.default_rng(0)
-    clips, tables = [], defaultdict[str, dict](dict)
+    clips: list[Clip] = []
+    tables: dict[str, dict[str, object]] = defaultdict(dict)
     with path.open("wb") as file:
         for _, by_voice in sorted(voices.items()):
             keys = list(by_voice)

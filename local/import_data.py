@@ -11,7 +11,7 @@ import numpy as np
 
 from asmlid.utils.audio import read_blocks, resolve
 from asmlid.utils.config.schema import Data
-from asmlid.utils.datadir import TO_THE_END, DataDir, Utterance, is_pipe
+from asmlid.utils.datadir import DataDir, Utterance, is_pipe
 from asmlid.utils.errors import AudioError, DataError, listing
 from asmlid.utils.files import atomic, write_json, write_table
 from asmlid.utils.sets.audio_set import Clip
@@ -98,7 +98,7 @@ def _import(space: Workspace, data: DataDir, source: Path, settings: Data, train
         # What failed may have been a mount or a missing program, which the stamp cannot see.
         shutil.rmtree(space.work)
         raise DataError(
-            f"{source}: {len(faults)} of {len(data.utterances)} utterances have bad audio, which is more than "
+            f"{source}: {len(faults)} of {len(data.utterances)} utterances have bad audio, more than "
             f"data.max_bad_share ({settings.max_bad_share:.0%}):\n  "
             + listing((f"{key}: {cause}" for key, cause in sorted(faults.items())), separator="\n  ")
         )
@@ -127,8 +127,7 @@ def _read_shard(
             length = file.tell() // 4 - first
             for utterance in utterances:
                 cause = unreadable or _past_the_end(utterance, length / rate)
-                start = min(round(utterance.start * rate), length)
-                end = length if utterance.end == TO_THE_END else min(round(utterance.end * rate), length)
+                start, end = utterance.samples(length, rate)
                 clip = Clip(utterance.id, temporary, first + start, first + (start if cause else end), rate)
                 parts = _windows(utterance, clip, settings) if training else [(utterance, clip)]
                 measured = [(u, replace(c, file=path), speech_seconds(c)) for u, c in parts]

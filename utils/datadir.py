@@ -35,6 +35,11 @@ class Utterance:
     def language(self) -> str:
         return self.label.partition(".")[0]
 
+    def samples(self, length: int, rate: int) -> tuple[int, int]:
+        """Its start and end in a recording of that many samples."""
+        end = length if self.end == TO_THE_END else round(self.end * rate)
+        return min(round(self.start * rate), length), min(end, length)
+
     def lies_past(self, seconds: float) -> bool:
         """Whether it overruns a recording of that length by more than rounded times can explain."""
         return max(self.start, self.end) > seconds + _OVERSHOOT_SECONDS

@@ -80,7 +80,10 @@ class Builder:
         """
         out = out.absolute()
         made_from = {"settings": msgspec.to_builtins(settings), "inputs": [fingerprint(i) for i in inputs]}
-        stamp = {"fingerprint": digest(made_from), "place": "" if movable else str(out.resolve())}
+        stamp: dict[str, Any] = {
+            "fingerprint": digest(made_from),
+            "place": "" if movable else str(out.resolve()),
+        }
         old = read_json(out / STAMP) if (out / STAMP).exists() else {}
         same = all(old.get(key) == value for key, value in stamp.items())
         if same and old["finished"] and _sizes(out, old["files"]) == old["files"]:

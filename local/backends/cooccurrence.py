@@ -1,4 +1,4 @@
-"""Supervectors from posteriors: which units follow which, how each unit sounds, and the embedding's spread."""
+"""Supervectors from posteriors: which units follow which, and how they sound."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -9,6 +9,7 @@ import numpy as np
 LAGS = (1, 2, 4)
 
 _SOUND_AXES = 48
+_SPREAD_AXES = 96
 _RELEVANCE = 1.0
 _STATE = ("n_units", "pairs", "pair_weights", "unit_means", "centre")
 
@@ -19,27 +20,27 @@ class Statistics:
     def __init__(self, n_units: int, blocks: Iterable[np.ndarray]) -> None:
         self.rows = 0
         self.lagged: np.ndarray = np.zeros((len(LAGS), n_units, n_units), np.float32)
-        self.products: np.ndarray = np.zeros(())
-        """Of each column of the rows with each axis of the embedding."""
-        self.occupancy = np.zeros(n_units, np.float32)
+        self.products: np.ndarray = np.zeros((), np.float32)
+        """Of each column of the rows with each leading axis of the embedding."""
+        self.sums: np.ndarray = np.zeros((), np.float32)
         past = np.zeros((max(LAGS), n_units), np.float32)
         for block in blocks:
             posteriors = np.concatenate([past, block[:, :n_units]])
             now, past = posteriors[len(past) :], posteriors[-len(past) :]
             for table, lag in zip(self.lagged, LAGS, strict=True):
                 table += posteriors[len(past) - lag : -lag].T @ now
-            products = block.T @ block[:, n_units:]
-            self.products = self.products + products if self.rows else products
-            self.occupancy += now.sum(axis=0)
+            leading = block[:, : n_units + _SPREAD_AXES]
+            self.products = self.products + leading.T @ leading[:, n_units:]
+            self.sums = self.sums + block.sum(axis=0)
             self.rows += len(block)
 
 
 class SoftSupervectors:
-    """Three parts, each centred and of unit length. There are about 13,000 dimensions for any inventory.
+    """Four parts, each centred and of unit length. There are about 13,000 dimensions for any inventory.
 
     - The commonest co-occurrences at 30, 60 and 120 ms, by their square roots, weighted as in TFLLR.
     - For each unit, how its embeddings differ from their usual mean.
-    - The second moments of the embedding.
+    - The mean of the embedding, and the second moments of its leading axes.
     """
 
     n_units_: np.ndarray
@@ -55,10 +56,9 @@ class SoftSupervectors:
         self.n_units_ = np.array(n_units)
         self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[:pairs])
         self.pair_weights_ = (frequencies[self.pairs_] + 0.01 * frequencies.mean()) ** -0.25
-        self.unit_means_ = total.products[:n_units, :_SOUND_AXES] / (total.occupancy[:, None] + _RELEVANCE)
-        self.centre_ = sum(
-            np.concatenate(self._parts(self.count([rows]))) for rows in utterances
-        ) / np.float32(len(utterances))
+        self.unit_means_ = total.products[:n_units, :_SOUND_AXES] / (total.sums[:n_units, None] + _RELEVANCE)
+        vectors = [np.concatenate(self._parts(self.count([rows]))) for rows in utterances]
+        self.centre_ = np.mean(vectors, axis=0)
         return self
 
     def count(self, blocks: Iterable[np.ndarray]) -> Statistics:
@@ -102,12 +102,13 @@ class SoftSupervectors:
         units, rows, occupancy = (
             int(self.n_units_),
             np.float32(statistics.rows),
-            statistics.occupancy[:, None],
+            statistics.sums[: self.n_units_, None],
         )
         shifts = statistics.products[:units, :_SOUND_AXES] - occupancy * self.unit_means_
         return [
             np.sqrt(statistics.lagged.ravel()[self.pairs_] / rows) * self.pair_weights_,
             (shifts / np.sqrt((occupancy + _RELEVANCE) * rows)).ravel(),
+            statistics.sums[units:] / rows,
             statistics.products[units:].ravel()[_triangle(statistics.products.shape[1])] / rows,
         ]
 

@@ -82,7 +82,8 @@ def _model_text(hmms: HmmSet) -> str:
     pdfs = len(hmms.gmms)
     triples = "".join(f"{pdf // hmms.states + 1} {pdf % hmms.states} {pdf}\n" for pdf in range(pdfs))
     gmms = "".join(
-        f"<DiagGMM>\n<WEIGHTS> {_array_text(gmm.weights)}<MEANS_INVVARS> {_array_text(gmm.means / gmm.variances)}"
+        f"<DiagGMM>\n<WEIGHTS> {_array_text(gmm.weights)}"
+        f"<MEANS_INVVARS> {_array_text(gmm.means / gmm.variances)}"
         f"<INV_VARS> {_array_text(1 / gmm.variances)}</DiagGMM>\n"
         for gmm in hmms.gmms
     )

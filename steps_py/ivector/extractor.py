@@ -8,16 +8,17 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from asmlid.steps_py.ivector.front_end import SDC_CONF, VTLN_CONF, VTLN_FILES
+from asmlid.steps_py.features import Audio
+from asmlid.steps_py.ivector.front_end import SDC_CONF, VTLN_CONF, VTLN_FILES, ShiftedDeltas
 from asmlid.steps_py.ubm import train_ubm
-from asmlid.utils.archives import read_archive
+from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.config.schema import Extractor
 from asmlid.utils.errors import JobError, listing
 from asmlid.utils.files import atomic
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.progress import progress
 from asmlid.utils.sets.feature_set import FeatureSet
-from asmlid.utils.sets.tokenizer_dir import write_description
+from asmlid.utils.sets.tokenizer_dir import read_settings, write_description
 from asmlid.utils.stamps import Folders, Workspace
 
 # Each job's statistics are as large as several extractors, so there are few of them.
@@ -78,6 +79,22 @@ def extract(folder: Path, feats: str, ids: list[str], log: Path) -> dict[str, np
     if lost := [key for key in ids if key not in vectors]:
         raise JobError(f"Kaldi made no i-vector for {listing(lost)}; see {log}")
     return vectors
+
+
+def extract_from_audio(folder: Path, audio: Audio, rate: int, log: Path) -> dict[str, np.ndarray]:
+    """The ids must be sorted. The features are written beside the log."""
+    ids, path = [], log.with_name("feats.ark")
+    with path.open("wb") as file:
+        for key, frames in ShiftedDeltas(folder, rate)(audio, log.with_name("features.log")):
+            ids.append(key)
+            file.write(archive_entry(key, frames))
+    return extract(folder, f"ark:{path}", ids, log) if ids else {}
+
+
+def ivector_dimension(folder: Path) -> int:
+    settings = read_settings(folder)
+    assert isinstance(settings, Extractor)
+    return settings.dimension
 
 
 def _posteriors(ubm: Path, feats: str, out: str) -> kaldi.Command:

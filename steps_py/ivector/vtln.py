@@ -16,7 +16,6 @@ from asmlid.utils.sets.shards import sample
 from asmlid.utils.stamps import Workspace
 
 _WARPS = np.linspace(0.85, 1.25, 41).round(2).tolist()
-_TRAINING_SECONDS = 10 * 3600
 _TRANSFORM_SECONDS = 1200
 _DIMENSION = 39
 
@@ -29,7 +28,7 @@ def train_vtln(space: Workspace, audio: AudioSet, settings: Extractor) -> None:
         return Waves(space.work / f"waves.{name}", space.staging, audio.rate, space.log / f"vtln.{name}.log")
 
     lvtln = _fit_transforms(space, waves("0"), sample(audio.clips, seconds, _TRANSFORM_SECONDS))
-    parts = split_clips(sample(audio.clips, seconds, _TRAINING_SECONDS))
+    parts = split_clips(sample(audio.clips, np.ones(len(seconds)).tolist(), settings.vtln_utterances))
     shards = [waves(str(number)) for number in range(1, len(parts) + 1)]
     found = space.map("vtln.features", _write_plain, list(zip(shards, parts, strict=True)))
     feats = FeatureSet(

@@ -45,9 +45,7 @@ def train_phones(
     given = [key for language in languages for key in transcriber.texts[language]]
     write_table(space.staging / "unpronounced", {key: "" for key in given if key not in transcripts})
     if len(alignments) < len(given):
-        say(
-            f"    used {len(alignments)} of {len(given)} utterances; the folder lists the unpronounced and unaligned"
-        )
+        say(f"    used {len(alignments)} of {len(given)} utterances; see unpronounced and unaligned.*")
 
 
 def pool_phones(space: Workspace, recognisers: dict[str, Path], feats_dir: Path, settings: Api) -> None:
@@ -75,7 +73,8 @@ def _pauses(space: Workspace, feats: FeatureSet, recognisers: list[Path]) -> tup
     """Each stretch that was aligned to silence, as an utterance of one unit."""
     alignments = {key: string for folder in recognisers for key, string in read_strings(folder)}
     path = space.work / "pauses.ark"
-    entries, frames = {}, {}
+    entries: dict[str, str] = {}
+    frames = {}
     with path.open("wb") as file:
         for key, matrix in feats.subset(alignments).sample(_PAUSE_SAMPLE_FRAMES):
             string = alignments[key]

@@ -24,7 +24,7 @@ class _Classes:
 def split_classes(
     space: Workspace, title: str, feats: FeatureSet, segments: Strings, parts: np.ndarray
 ) -> Strings:
-    """Split class `c` into `parts[c]` by k-means on its segments' means. New labels keep the classes' order."""
+    """Split class `c` into `parts[c]` by k-means on its segments' means. Labels keep their order."""
     from sklearn.cluster import KMeans
 
     sample = feats.subset(segments).sample(_SAMPLE_FRAMES)
@@ -73,7 +73,7 @@ def merge_similar(hmms: HmmSet, frames: np.ndarray, count: int) -> np.ndarray:
         return np.where((clusters == np.arange(len(clusters))) & (clusters != unit), loss, np.inf)
 
     clusters = np.arange(len(weights))
-    table = np.array([losses(unit) for unit in clusters])
+    table = np.array([losses(unit) for unit in range(len(clusters))])
     for _ in range(len(clusters) - count):
         kept, gone = np.unravel_index(table.argmin(), table.shape)
         sums[kept] += sums[gone]

@@ -36,14 +36,14 @@ class Data(Table, frozen=True):
 class Calibration(Table, frozen=True):
     folds: Annotated[int, Meta(ge=2)] = 4
     seconds: Annotated[list[Positive], Meta(min_length=1)] = field(default_factory=lambda: [3.0, 10.0, 30.0])
-    trials: Count = 30
+    trials: Count = 50
 
 
 class Search(Kind, frozen=True):
     """How the unit loop is weighted, in both decoders."""
 
     acoustic_scale: Positive = 0.1
-    unit_cost: float = 0.5
+    unit_cost: float = 1.0
 
 
 class Hmm(Search, frozen=True):
@@ -110,9 +110,10 @@ class Extractor(Kind, frozen=True):
     gaussians: CountOrZero = 0
     dimension: CountOrZero = 0
     iterations: Count = 5
-    vtln: bool = True
+    vtln: bool = False
     vtln_gaussians: CountOrZero = 0
     vtln_iterations: Count = 15
+    vtln_utterances: Count = 300
 
 
 Tokenizer = Api | Asm | Pasm | Codebook | Ubm | Fenon | Network | Encoder | Extractor
@@ -128,7 +129,7 @@ class OnStrings(OnTokenizer, frozen=True):
 
 class Svm(OnStrings, frozen=True):
     order: Order = 2
-    cost: Positive = 1.0
+    cost: Positive = 0.5
     svd: CountOrZero = 0
 
 

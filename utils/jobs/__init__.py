@@ -28,7 +28,7 @@ class Jobs:
         except ValueError as error:
             raise ConfigError(f"--cmd {cmd}: {error}") from None
         self.cmd = cmd
-        self.nj = nj or (_usable_cores() if program == "local" else CLUSTER_JOBS)
+        self.nj = nj or (usable_cores() if program == "local" else CLUSTER_JOBS)
         self._runner: InProcess | Pool | Cluster
         if program == "slurm":
             self._runner = Cluster(self.nj, Slurm(options))
@@ -75,5 +75,5 @@ class Jobs:
         return (load(batch.result(number)) for number in range(1, len(tasks) + 1))
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -59,5 +59,5 @@ class FeatureSet:
         if self.total_frames < frames:
             raise DataError(
                 f"too little speech for {what}: it needs {frames / FRAME_RATE:.0f} s and has "
-                f"{self.total_frames / FRAME_RATE:.0f} s; add audio, or make the model smaller in the configuration"
+                f"{self.total_frames / FRAME_RATE:.0f} s; add audio, or configure a smaller model"
             )

@@ -2,7 +2,7 @@
 
 import typer
 
-from asmlid.cli import corpora, evaluate, recipe
+from asmlid.cli import corpora, evaluate, identify, recipe, steps
 
 app = typer.Typer(
     help="Spoken language identification from universal sound units, on Kaldi.",
@@ -11,5 +11,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (recipe, corpora, evaluate):
+for module in (recipe, identify, corpora, evaluate, steps):
     app.add_typer(module.app)

@@ -76,7 +76,7 @@ def run(
     plan.train = plan.add(train, exp, training=True)
     plan.tests = list(dict.fromkeys(plan.add(folder, exp, training=False) for folder in test or []))
     plan.acoustic, plan.transcribed, plan.dev = (
-        folder and plan.add(folder, exp, training=True) for folder in (acoustic, transcribed, dev)
+        plan.add(folder, exp, training=True) if folder else None for folder in (acoustic, transcribed, dev)
     )
     if stage:
         from asmlid.recipe.sets import Sets

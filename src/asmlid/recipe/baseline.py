@@ -44,5 +44,5 @@ def _front_end(sets: Sets, name: str, settings: Extractor) -> Path:
         if settings.vtln:
             train_vtln(space, audio, settings)
 
-    used = [settings.vtln, settings.vtln_gaussians, settings.vtln_iterations]
+    used = [settings.vtln, settings.vtln_gaussians, settings.vtln_iterations, settings.vtln_utterances]
     return sets.build("classifiers", f"tokenizers/{name}-warps", make, used, [audio.folder, *confs])

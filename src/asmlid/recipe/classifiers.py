@@ -56,7 +56,7 @@ def train(
     targets: Targets,
     held_out: HeldOut,
 ) -> None:
-    """Write `<tokenizer>.npz`, and `<set>.npy`: each trial's scores by the classifier that left out its fold."""
+    """Write `<tokenizer>.npz`, and `<set>.npy`: each trial's scores from the fit without its fold."""
     folds = [None, *(np.unique(targets.folds).tolist() if held_out else [])]
     tasks = [
         (

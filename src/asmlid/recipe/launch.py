@@ -59,6 +59,6 @@ def join_run(exp: Path) -> None:
     def watch() -> None:
         while os.getppid() == shell:
             time.sleep(0.2)
-        os.kill(os.getpid(), signal.SIGINT)
+        os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=watch, daemon=True).start()

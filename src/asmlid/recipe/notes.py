@@ -28,8 +28,8 @@ def data_notes(sets: Sets) -> Iterator[str]:
         yield f"{listing(lone)}: only one speaker or call, so the folds share it and are too optimistic."
     if not plan.tests:
         yield (
-            f"There is no test set: results are cross-validated over {sets.config.calibration.folds} folds of "
-            "speakers. A tokenizer that was trained on this audio has heard every fold."
+            f"There is no test set: results are cross-validated over {sets.config.calibration.folds} "
+            "folds of speakers. A tokenizer that was trained on this audio has heard every fold."
         )
 
 
@@ -46,18 +46,14 @@ def tokenizer_notes(tokenizers: Tokenizers, names: list[str]) -> Iterator[str]:
         elif isinstance(settings, schema.Api):
             yield f"Tokenizer {name} has the phones of {listing(tokenizers.recognisers(name))}."
         elif isinstance(settings, schema.Network):
-            targets = (
-                "phones"
-                if tokenizers.learns_from_text(name)
-                else "ASM units, since there is no usable `text`"
-            )
-            yield f"Tokenizer {name} was trained on {tokenizers.training_sets(name)[0]}, to predict {targets}."
+            targets = "phones" if tokenizers.learns_from_text(name) else "ASM units, for want of `text`,"
+            yield f"Tokenizer {name} learned {targets} on {tokenizers.training_sets(name)[0]}."
         elif isinstance(settings, schema.Encoder):
             yield f"Tokenizer {name} rests on the pretrained model {settings.model}."
         elif isinstance(settings, schema.Extractor):
             sized = read_settings(tokenizers.folder(name))
             assert isinstance(sized, schema.Extractor)
             yield (
-                f"Baseline {name}: a diagonal UBM of {sized.gaussians} Gaussians, i-vectors of {sized.dimension} "
-                f"dimensions, {'linear' if sized.vtln else 'no'} VTLN, flat priors."
+                f"Baseline {name}: a diagonal UBM of {sized.gaussians} Gaussians, i-vectors of "
+                f"{sized.dimension} dimensions, {'linear' if sized.vtln else 'no'} VTLN, flat priors."
             )

@@ -72,6 +72,10 @@ class Plan(msgspec.Struct, kw_only=True):
         return {name: single for member in settings.systems for name, single in self.members(member).items()}
 
     def save(self, exp: Path) -> None:
+        """The last run's report goes, since it would pass for this one's. Stage 8 makes it again."""
+        if (exp / _FILE).exists():
+            for name in ("results.json", "report.html"):
+                (exp / name).unlink(missing_ok=True)
         write_json(exp / _FILE, msgspec.to_builtins(self))
 
     @classmethod

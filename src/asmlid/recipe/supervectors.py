@@ -10,7 +10,7 @@ import numpy as np
 from asmlid.local.backends.cooccurrence import SoftSupervectors
 from asmlid.model.bundle import SCALING
 from asmlid.model.streams import count_strings, load_scaling
-from asmlid.steps_py.ivector.extractor import extract
+from asmlid.steps_py.ivector.extractor import extract, ivector_dimension
 from asmlid.steps_py.tokenizers.quantisers import UbmStatistics
 from asmlid.utils.archives import read_entry
 from asmlid.utils.arrays import save_arrays
@@ -19,7 +19,7 @@ from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.shards import split
 from asmlid.utils.sets.string_set import read_strings
-from asmlid.utils.sets.tokenizer_dir import read_settings, read_units
+from asmlid.utils.sets.tokenizer_dir import read_units
 from asmlid.utils.sets.vector_set import OWNERS, write_dense, write_sparse
 from asmlid.utils.stamps import Folders, Workspace
 
@@ -48,12 +48,11 @@ def write_ubm_statistics(space: Workspace, tokenizer: Path, feats_dir: Path) -> 
 
 
 def write_ivectors(space: Workspace, tokenizer: Path, feats_dir: Path) -> None:
-    feats, settings = FeatureSet.read(feats_dir), read_settings(tokenizer)
-    assert isinstance(settings, schema.Extractor)
+    feats = FeatureSet.read(feats_dir)
     # Each job spends seconds loading the extractor, so there are few.
     parts = feats.shards(most=2 + 2 * (feats.total_frames // 4_000_000))
     tasks = [(space.folders, number, tokenizer, shard) for number, shard in enumerate(parts, 1)]
-    _write_rows(space, feats, space.imap("extract", _ivectors, tasks), settings.dimension)
+    _write_rows(space, feats, space.imap("extract", _ivectors, tasks), ivector_dimension(tokenizer))
 
 
 def copies_for(train: AudioSet, settings: schema.Soft) -> int:

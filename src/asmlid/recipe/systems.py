@@ -122,7 +122,7 @@ class Systems:
         )
 
     def scores(self, system: str) -> Path:
-        """`<set>.tsv` for each test set or, if there is none, for the held-out speakers of the training set."""
+        """`<set>.tsv` for each test set or, if there is none, for held-out training speakers."""
         sets, plan = self.sets, self.plan
         members = [self.member(name) for name in plan.members(system)]
         by_final = [*plan.tests, *([plan.cuts] if plan.dev else [])]

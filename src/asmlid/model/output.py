@@ -1,0 +1,52 @@
+"""The lines that `asmlid identify` prints."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from asmlid.local.evaluation import scores
+from asmlid.model.api import Identification
+from asmlid.utils.datadir import NO_DECISION
+from asmlid.utils.units import TimedUnit
+
+NONE_OF_THESE = "none"
+_JSON_TOP = 3
+
+
+@dataclass(frozen=True)
+class Table:
+    languages: list[str]
+    top: int | None
+    as_json: bool
+
+    def header(self) -> str:
+        if not self.top:
+            return scores.header(self.languages)
+        ranks = range(1, min(self.top, len(self.languages)) + 1)
+        return scores.header(
+            [f"{heading}{rank}" for rank in ranks for heading in ("language", "probability")]
+        )
+
+    def row(self, name: str, found: Identification) -> str:
+        decision = found.language or (NONE_OF_THESE if found.speech_seconds else NO_DECISION)
+        best = list(islice(found.probabilities.items(), self.top or _JSON_TOP))
+        if self.as_json:
+            top = [{"language": language, "probability": round(value, 6)} for language, value in best]
+            record = {"utt": name, "decision": decision, "speech_seconds": found.speech_seconds, "top": top}
+            return json.dumps(record, ensure_ascii=False)
+        key, _, *cells = scores.row(
+            name, self.languages, np.array(list(found.log_probabilities.values()))
+        ).split("\t")
+        if self.top:
+            cells = [cell for language, value in best for cell in (language, f"{value:.4f}")]
+        return "\t".join([key, decision, *cells])
+
+
+def rttm(name: str, channel: int | None, spans: list[TimedUnit]) -> Iterator[str]:
+    """The type is SPEAKER, with the language as the name, since diarisation tools read no other."""
+    for span in spans:
+        place = f"{'_'.join(name.split())} {(channel or 0) + 1} {span.start:.2f} {span.end - span.start:.2f}"
+        yield f"SPEAKER {place} <NA> <NA> {span.name} <NA> <NA>"

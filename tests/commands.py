@@ -1,0 +1,61 @@
+"""Running asmlid as its users do."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+SPEECH = ROOT.parent / "shared/speech"
+ALL_SYSTEMS = [
+    *("default", "pasm-svm", "api-svm", "asm-svm", "pprlm", "pprlm-fused"),
+    *("codebook-ngram", "phone-ngram", "multigram", "fenon-ngram", "ivector"),
+]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "asmlid", *map(str, arguments)]
+
+
+def asmlid(*arguments, ok=True, **options):
+    done = subprocess.run(command(*arguments), capture_output=True, text="input" not in options, **options)
+    assert (done.returncode == 0) == ok, done.stderr
+    assert "Traceback" not in str(done.stderr), done.stderr
+    return done
+
+
+def recipe_arguments(corpus, exp, *options):
+    return [
+        "run",
+        "--config",
+        "tiny",
+        "--train",
+        corpus / "train",
+        "--test",
+        corpus / "test",
+        "--exp",
+        exp,
+        *options,
+    ]
+
+
+def run_recipe(corpus, exp, *options, **keywords):
+    return asmlid(*recipe_arguments(corpus, exp, *options), **keywords)
+
+
+def made(done, exp):
+    """The outputs that a run said it was making."""
+    paths = (line.split("making ", 1)[1] for line in done.stderr.splitlines() if line.startswith("  making "))
+    return [str(Path(path).absolute().relative_to(exp)) for path in paths]
+
+
+def score_file(exp, system, name="test"):
+    return (exp / "scores" / system / f"{name}.tsv").read_text()
+
+
+def edit(path, change):
+    path.write_text("".join(f"{line}\n" for line in change(path.read_text().splitlines())))
+
+
+def write_config(path, text):
+    path.write_text(f'extends = "tiny"\n{text}\n')
+    return path

@@ -1,0 +1,51 @@
+"""A small synthetic corpus, and one experiment on it with every system, shared by all tests."""
+
+import fcntl
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from commands import ALL_SYSTEMS, asmlid, run_recipe
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def once(tmp_path_factory, name, make) -> Path:
+    """Make a folder once, however many test processes ask for it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.with_suffix(".done").exists():
+            make(folder)
+            folder.with_suffix(".done").touch()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    sizes = ["--train-utterances", 20, "--test-utterances", 8]
+    return once(
+        tmp_path_factory, "corpus", lambda out: asmlid("prepare-demo", "--languages", "de,en,es", *sizes, out)
+    )
+
+
+@pytest.fixture(scope="session")
+def experiment(tmp_path_factory, corpus):
+    """Read it, and do not change it."""
+    options = ["--acoustic", corpus / "train", "--systems", ",".join(ALL_SYSTEMS), "--nj", 2]
+    return once(tmp_path_factory, "experiment", lambda exp: run_recipe(corpus, exp, *options))
+
+
+@pytest.fixture(scope="session")
+def ready_made_experiment(tmp_path_factory, corpus):
+    return once(tmp_path_factory, "ready_made", lambda exp: run_recipe(corpus, exp, "--systems", "default"))
+
+
+@pytest.fixture
+def own_corpus(tmp_path, corpus):
+    """A copy of the tables, to edit."""
+    for name in ("train", "test"):
+        shutil.copytree(corpus / name, tmp_path / "corpus" / name)
+    return tmp_path / "corpus"

@@ -1,0 +1,69 @@
+import re
+
+import msgspec
+import pytest
+from commands import ALL_SYSTEMS, ROOT
+
+from asmlid.utils.config import schema
+from asmlid.utils.config.load import CONF_DIR, load_config
+from asmlid.utils.errors import ConfigError
+
+
+def load(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "c.toml").write_bytes(text.encode(encoding))
+    return load_config(str(tmp_path / "c.toml"))
+
+
+@pytest.mark.parametrize("path", sorted(CONF_DIR.glob("*.toml")), ids=lambda path: path.stem)
+def test_shipped_configurations_load_and_their_tables_name_real_systems(path):
+    config = load_config(path.stem)
+    assert {*ALL_SYSTEMS, "encoder", *config.run.systems} <= set(config.systems)
+    assert all(row.system in config.run.systems for table in config.tables.values() for row in table.rows)
+
+
+def test_the_defaults_are_the_papers_and_lre96_has_kaldis_sizes():
+    pasm, extractor = load_config().tokenizers["pasm"], load_config("lre96").tokenizers["ivector"]
+    assert (pasm.units, pasm.states, pasm.gaussians) == (128, 3, 32)
+    assert (extractor.gaussians, extractor.dimension, extractor.vtln) == (2048, 600, True)
+
+
+def test_layers_and_likeness(tmp_path):
+    config = load(
+        tmp_path, 'extends = "tiny"\r\n[tokenizers.small]\r\nlike = "pasm"\r\nunits = 8\r\n', "utf-8-sig"
+    )
+    assert config.tokenizers["small"] == msgspec.structs.replace(
+        load_config("tiny").tokenizers["pasm"], units=8
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "[tokenizers.pasm]\ngausians = 8",
+            r"\[tokenizers.pasm\]: unknown key `gausians`; did you mean `gaussians`",
+        ),
+        ("[tokenisers.pasm]\nunits = 8", "did you mean `tokenizers`"),
+        ("[data]\nsample_rte = 8000", "did you mean `sample_rate`.*data"),
+        ("[systems.pasm-svm]\norder = 4", r"\[systems.pasm-svm\].*<= 3.*order"),
+        ('[systems.pasm-svm]\norder = "2"', "Expected `int`, got `str`"),
+        ('[systems.pasm-svm]\ntokenizer = "pasn"', "did you mean `pasm`"),
+        ('[systems.default]\ntokenizer = "pasm"', "another kind"),
+        ('[tokenizers.pasm]\nstart = "pasm"', "circle"),
+        ('[systems.a]\nlike = "a"', "leads back"),
+        ('[systems."../a"]\nlike = "pprlm"', "becomes a folder"),
+        ('[systems.a]\nkind = "fusion"\nsystems = ["gmm", "gnm"]', "did you mean `gmm`"),
+        ("[systems.a]\norder = 2", "kind"),
+        ('extends = "c.toml"', "extends itself"),
+        ("[data\n", "line 1"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load(tmp_path, text)
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/configuration.md").read_text()
+    keys = {key for kind in vars(schema).values() for key in getattr(kind, "__struct_fields__", ())}
+    assert keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", page)))) == set()

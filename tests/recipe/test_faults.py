@@ -1,0 +1,129 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from commands import ROOT, command, recipe_arguments, run_recipe, score_file
+from slurm_cluster import slurm_cluster
+
+from asmlid.utils.kaldi.install import kaldi_binary
+
+FAST = ("--systems", "asm-svm", "--stop-stage", 7)
+
+
+def start(*arguments):
+    return subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+def test_a_run_killed_in_every_step_ends_with_the_same_scores(corpus, experiment, tmp_path):
+    systems = ["default", "pasm-svm", "ivector"]
+    arguments = recipe_arguments(
+        corpus, tmp_path, "--acoustic", corpus / "train", "--systems", ",".join(systems)
+    )
+    steps = ["data/train", "feats/mfcc", "api-", "tokenizers/network", "tokenizers/pasm", "decode/pasm"]
+    steps += [
+        "supervectors/default/",
+        "classifiers/",
+        "ivector-warps",
+        "tokenizers/ivector\n",
+        "scores/",
+        "Stage 8",
+    ]
+    for step in steps:
+        with start(*arguments) as run:
+            assert any(step in line for line in run.stderr), step
+            time.sleep(0.6 if "tokenizers" in step or "warps" in step else 0.03)
+            os.killpg(run.pid, signal.SIGKILL)
+    subprocess.run(command(*arguments), check=True, capture_output=True)
+    for system in systems:
+        assert score_file(tmp_path, system) == score_file(experiment, system), system
+    assert not list(tmp_path.glob("**/.partial"))
+
+
+def test_a_second_run_is_refused_until_the_first_is_killed(corpus, tmp_path):
+    with start(*recipe_arguments(corpus, tmp_path)) as first:
+        assert any("making" in line for line in first.stderr)
+        os.killpg(first.pid, signal.SIGSTOP)
+        assert "another run is using" in run_recipe(corpus, tmp_path, ok=False).stderr
+        os.killpg(first.pid, signal.SIGCONT)
+        first.kill()
+        run_recipe(corpus, tmp_path, "--stop-stage", 0)
+
+
+@pytest.mark.parametrize("binary", ["compute-mfcc-feats", "gmm-acc-stats-ali"])
+def test_a_kaldi_binary_that_dies_is_named_and_the_rerun_is_whole(corpus, experiment, tmp_path, binary):
+    folder = tmp_path / "kaldi/bin"
+    folder.mkdir(parents=True)
+    for name in ("compute-mfcc-feats", "fstcompile", "gmm-est", "compile-train-graphs", "ivector-extract"):
+        for real in kaldi_binary(name).parent.iterdir():
+            if not (folder / real.name).exists():
+                (folder / real.name).symlink_to(real)
+    (folder / binary).unlink()
+    (folder / binary).write_text("#!/bin/sh\nprintf 'half an answ'\nkill -SEGV $$\n")
+    (folder / binary).chmod(0o755)
+    environment = os.environ | {"KALDI_ROOT": str(folder.parent)}
+    done = run_recipe(corpus, tmp_path / "exp", *FAST, ok=False, env=environment)
+    assert f"{binary} failed" in done.stderr and ".log" in done.stderr
+    run_recipe(corpus, tmp_path / "exp", *FAST)
+    assert score_file(tmp_path / "exp", "asm-svm") == score_file(experiment, "asm-svm")
+
+
+def test_after_a_full_disk_the_same_command_finishes(corpus, experiment, tmp_path):
+    exp = tmp_path / "disk"
+    exp.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", exp], capture_output=True
+    ).returncode:
+        pytest.skip("cannot mount a small file system")
+    try:
+        failures = 0
+        for megabytes in range(4, 200, 5):
+            subprocess.run(["mount", "-o", f"remount,size={megabytes}m", exp], check=True)
+            done = subprocess.run(
+                command(*recipe_arguments(corpus, exp, *FAST)), capture_output=True, text=True
+            )
+            if not done.returncode:
+                break
+            failures += 1
+            assert "asmlid: error:" in done.stderr and "Traceback" not in done.stderr, done.stderr
+        assert failures >= 5
+        assert score_file(exp, "asm-svm") == score_file(experiment, "asm-svm")
+    finally:
+        subprocess.run(["umount", "--lazy", exp], check=True)
+
+
+@pytest.mark.xdist_group("slurm")
+def test_slurm_gives_the_scores_of_a_local_run(corpus, ready_made_experiment, tmp_path):
+    with slurm_cluster() as variables:
+        options = [
+            "--systems",
+            "default",
+            "--stop-stage",
+            7,
+            "--cmd",
+            "slurm --partition shared --mem 1G --time 5",
+        ]
+        run_recipe(corpus, tmp_path, *options, "--nj", 2, env=os.environ | variables)
+    assert score_file(tmp_path, "default") == score_file(ready_made_experiment, "default")
+
+
+def test_a_launcher_and_awkward_paths_give_the_same_scores(own_corpus, experiment, tmp_path):
+    awkward = tmp_path / 'it\'s a "JOB" $HOME `pwd`, é'
+    awkward.mkdir()
+    own_corpus.rename(awkward / "corpus")
+    launcher = next((ROOT / "tests/jobs").glob("launcher*"))
+    options = [*FAST, "--cmd", f"{launcher} --mem 1G", "--nj", 2]
+    run_recipe(awkward / "corpus", awkward / "exp", *options, cwd="/")
+    assert score_file(awkward / "exp", "asm-svm") == score_file(experiment, "asm-svm")
+
+
+def test_nothing_but_encoder_imports_pytorch(ready_made_experiment, corpus):
+    wav = (corpus / "test/wav.scp").read_text().split()[1]
+    program = (
+        "import sys, asmlid, asmlid.cli, asmlid.recipe.stages\n"
+        f"asmlid.load({str(ready_made_experiment / 'model')!r}).identify({wav!r})\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
