@@ -96,7 +96,7 @@ class Fenon(Hmm, frozen=True):
 
 class Network(Kind, frozen=True):
     width: Annotated[int, Meta(ge=16)] = 256
-    epochs: Count = 12
+    epochs: Count = 16
     max_hours: Positive = 20.0
 
 
@@ -157,8 +157,8 @@ class Soft(OnTokenizer, frozen=True):
 
 class Ivector(OnTokenizer, frozen=True):
     max_steps: Count = 35
-    normalizer: NotNegative = 0.001
-    mix_up: CountOrZero = 150
+    normalizer: NotNegative = 0.003
+    mix_up: CountOrZero = 0
 
 
 class Fusion(Kind, frozen=True):
