@@ -147,7 +147,9 @@ def main() -> None:
                 if isinstance(settings, schema.Svm):
                     write_counts(folder, chains, count, settings.order)
                 else:
-                    write_blends(folder, exp / "supervectors/default" / name, utt2lang, count)
+                    write_blends(
+                        folder, next(exp.glob(f"supervectors/network-*/{name}.windows*")), utt2lang, count
+                    )
             cost = measure(
                 sys.executable, __file__, exp, task, "--share", options.share, "--train-in", scratch
             )

@@ -1,6 +1,6 @@
 """Supervectors from posteriors: which units follow which, and how they sound."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Self
 
@@ -11,7 +11,7 @@ LAGS = (1, 2, 4)
 _SOUND_AXES = 48
 _SPREAD_AXES = 96
 _RELEVANCE = 1.0
-_STATE = ("n_units", "pairs", "pair_weights", "unit_means", "centre")
+_STATE = ("n_units", "pairs", "pair_weights", "unit_means", "shares", "centre")
 
 
 class Statistics:
@@ -36,24 +36,29 @@ class Statistics:
 
 
 class SoftSupervectors:
-    """Four parts, each centred and of unit length. There are about 13,000 dimensions for any inventory.
+    """Four parts, each centred and scaled to its share of a unit length. About 13,000 dimensions in all.
 
     - The commonest co-occurrences at 30, 60 and 120 ms, by their square roots, weighted as in TFLLR.
     - For each unit, how its embeddings differ from their usual mean.
-    - The mean of the embedding, and the second moments of its leading axes.
+    - The mean of the embedding.
+    - The second moments of its leading axes.
     """
 
     n_units_: np.ndarray
     pairs_: np.ndarray
     pair_weights_: np.ndarray
     unit_means_: np.ndarray
+    shares_: np.ndarray
     centre_: np.ndarray
 
-    def fit(self, utterances: list[np.ndarray], n_units: int, pairs: int) -> Self:
+    def fit(self, utterances: list[np.ndarray], n_units: int, pairs: int, shares: Sequence[float]) -> Self:
         """Learn the scaling from a sample of training utterances. It takes no labels."""
         total = Statistics(n_units, utterances)
         frequencies = total.lagged.ravel() / total.rows
-        self.n_units_ = np.array(n_units)
+        self.n_units_, self.shares_ = (
+            np.array(n_units),
+            np.array(shares, np.float32) / np.float32(sum(shares)),
+        )
         self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[:pairs])
         self.pair_weights_ = (frequencies[self.pairs_] + 0.01 * frequencies.mean()) ** -0.25
         self.unit_means_ = total.products[:n_units, :_SOUND_AXES] / (total.sums[:n_units, None] + _RELEVANCE)
@@ -72,9 +77,9 @@ class SoftSupervectors:
         parts = self._parts(statistics)
         vector = np.concatenate(parts) - self.centre_
         start = 0
-        for part in parts:
+        for part, share in zip(parts, self.shares_, strict=True):
             own = vector[start : start + len(part)]
-            own /= np.sqrt(len(parts) * (own @ own)) + np.float32(1e-20)
+            own *= np.sqrt(share / (own @ own + np.float32(1e-20)))
             start += len(part)
         return vector
 

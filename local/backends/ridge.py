@@ -8,6 +8,8 @@ import numpy as np
 from asmlid.local.backends.linear import LinearScores
 
 _BLOCK_ROWS = 2048
+# A speaker's n rows count as n ** 0.25, or the most talkative would define their languages.
+_SPEAKER_DISCOUNT = 0.75
 
 
 @dataclass(kw_only=True, eq=False)
@@ -28,7 +30,9 @@ class BalancedRidge(LinearScores):
         chosen = np.arange(len(y))[slice(None) if rows is None else rows]
         labels, width = y[chosen], X.shape[1]
         counts = np.bincount(labels, minlength=y.max() + 1)
-        shares = 1 / (np.count_nonzero(counts) * counts[labels])
+        voices = labels if groups is None else groups[chosen] * len(counts) + labels
+        shares = np.bincount(voices)[voices] ** -_SPEAKER_DISCOUNT
+        shares /= np.count_nonzero(counts) * np.bincount(labels, shares)[labels]
         blocks = np.array_split(np.arange(len(chosen)), -(-len(chosen) // _BLOCK_ROWS))
         centre = sum(shares[block].astype(np.float32) @ X[chosen[block]] for block in blocks)
         roots = np.sqrt(len(chosen) * shares).astype(np.float32)[:, None]

@@ -73,7 +73,7 @@ def test_co_occurrences_are_the_lagged_products_however_the_rows_are_split():
 
 def test_supervectors_have_unit_length_and_silence_has_none():
     random = np.random.default_rng(0)
-    scaling = SoftSupervectors().fit([rows(random, 40) for _ in range(9)], 6, pairs=20)
+    scaling = SoftSupervectors().fit([rows(random, 40) for _ in range(9)], 6, pairs=20, shares=(3, 1, 0, 1))
     assert np.linalg.norm(scaling.transform([rows(random, 30)])) == pytest.approx(1, abs=1e-5)
     assert len(scaling.pairs_) == 20 and not scaling.transform([]).any()
 
@@ -88,3 +88,10 @@ def test_ridge_equals_scikit_learns_in_either_space(shape):
     np.testing.assert_allclose(
         BalancedRidge(ridge=2.0).fit(X, y, kept).decision_function(X), expected, atol=1e-4
     )
+
+
+def test_a_talkative_speaker_does_not_outweigh_the_rest():
+    X = np.float32([[-1]] * 200 + [[1]] * 10 + [[0]] * 10)
+    y, speakers = np.repeat([0, 0, 1], [200, 10, 10]), np.concatenate([np.zeros(200, int), np.arange(1, 21)])
+    assert BalancedRidge().fit(X, y).decision_function(X[-20:-19]).argmax() == 1
+    assert BalancedRidge().fit(X, y, groups=speakers).decision_function(X[-20:-19]).argmax() == 0

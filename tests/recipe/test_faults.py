@@ -24,7 +24,7 @@ def test_a_run_killed_in_every_step_ends_with_the_same_scores(corpus, experiment
     )
     steps = ["data/train", "feats/mfcc", "api-", "tokenizers/network", "tokenizers/pasm", "decode/pasm"]
     steps += [
-        "supervectors/default/",
+        "supervectors/network-",
         "classifiers/",
         "ivector-warps",
         "tokenizers/ivector\n",

@@ -83,10 +83,13 @@ def test_a_test_language_missing_from_training_is_named(own_corpus, tmp_path, la
 
 
 def test_one_language_and_too_little_speech_are_refused(own_corpus, tmp_path):
-    keep(own_corpus / "train", lambda utterances: list({u.language: u for u in utterances}.values()))
-    config = write_config(tmp_path / "c.toml", "[tokenizers.asm]\nunits = 512")
+    keep(
+        own_corpus / "train",
+        lambda utterances: list({(u.language, u.speaker < "k"): u for u in utterances}.values()),
+    )
+    config = write_config(tmp_path / "c.toml", "[tokenizers.asm]\nunits = 1024")
     done = run_recipe(own_corpus, tmp_path / "exp", "--config", config, "--systems", "asm-svm", ok=False)
-    assert "too little speech for asm with 512 units" in done.stderr
+    assert "too little speech for asm with 1024 units" in done.stderr
     keep(own_corpus / "train", lambda utterances: utterances[:1])
     assert "it takes two languages" in run_recipe(own_corpus, tmp_path / "exp", ok=False).stderr
 

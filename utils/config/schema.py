@@ -152,6 +152,7 @@ class Gmm(OnTokenizer, frozen=True):
 class Soft(OnTokenizer, frozen=True):
     copies: CountOrZero = 2
     pairs: Count = 4096
+    shares: tuple[Positive, NotNegative, NotNegative, NotNegative] = (3.0, 1.0, 0.0, 1.0)
     ridge: Positive = 1.0
 
 

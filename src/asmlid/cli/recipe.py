@@ -110,6 +110,7 @@ def export(
 ) -> None:
     """Write any system of a finished experiment as a model folder."""
     from asmlid.recipe.plan import STAGES, Plan
+    from asmlid.recipe.scoring import export_system
     from asmlid.recipe.sets import Sets
     from asmlid.recipe.systems import Systems
     from asmlid.utils.errors import ConfigError, listing
@@ -122,4 +123,4 @@ def export(
     plan.first_stage = len(STAGES)
     os.chdir(plan.directory)
     with Jobs(1) as jobs:
-        Systems(Sets(exp, plan, jobs)).export(system, out, Builder(jobs))
+        export_system(Systems(Sets(exp, plan, jobs)), system, out, Builder(jobs))

@@ -20,7 +20,9 @@ def language_spans(
 ) -> list[TimedUnit]:
     """Score half-overlapping windows of 3 s, and find the best sequence of languages through them."""
     windows = _windows(blocks, round(_STEP_SECONDS * scorer.rate))
-    logs, seconds, length = [], [], 0
+    logs: list[np.ndarray] = []
+    seconds: list[float] = []
+    length = 0
     while batch := list(islice(windows, _BATCH_WINDOWS)):
         scores, speech = scorer.score([[window] for window in batch])
         logs.extend(weigh(scores))

@@ -15,6 +15,7 @@ from asmlid.model.bundle import SCALING
 from asmlid.model.streams import load_scaling
 from asmlid.recipe.classifiers import load_classifier
 from asmlid.recipe.notes import data_notes, tokenizer_notes
+from asmlid.recipe.scoring import score_system
 from asmlid.recipe.sets import Sets
 from asmlid.recipe.systems import Systems
 from asmlid.utils.config import schema
@@ -33,7 +34,7 @@ def report(systems: Systems) -> None:
     trials = {title: own for title, (_, own) in parts.items()}
     scores = {
         system: {
-            title: Scores.read(systems.scores(system) / f"{name}.tsv").select(own.ids, system)
+            title: Scores.read(score_system(systems, system) / f"{name}.tsv").select(own.ids, system)
             for title, (name, own) in parts.items()
         }
         for system in plan.systems
@@ -108,7 +109,7 @@ def _markers(systems: Systems, name: str) -> dict[str, list[str]]:
     tokenizer, units = next((folder, read_units(folder)) for folder in member.tokenizers.values())
     folder = systems.classifier(name)
     classifier = load_classifier(member.settings, tokenizer, folder, folder / "log/markers.log")
-    if scaling := systems.inputs(name, systems.plan.train)[0].scaling:
+    if scaling := systems.training_inputs(name)[0].scaling:
         ngrams = load_scaling(scaling / SCALING).markers(classifier.weights_, _MARKERS)
     else:
         ngrams = classifier.markers(_MARKERS)

@@ -5,8 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from asmlid.local.cuts import make_cuts
-from asmlid.local.folds import shared_voices
+from asmlid.local.folds import assign_folds, shared_voices
 from asmlid.local.import_data import import_data
 from asmlid.recipe.plan import STAGES, Plan
 from asmlid.steps_py.features import MFCC_CONF, make_mfcc
@@ -43,9 +45,9 @@ class Sets:
         return self.plan.transcribed or self.acoustic
 
     @property
-    def scored(self) -> list[str]:
-        """The sets that go all the way to a classifier."""
-        return [self.plan.train, self.plan.cuts, *self.plan.tests]
+    def trials(self) -> list[str]:
+        """The sets that classifiers score."""
+        return [self.plan.cuts, *(self.plan.tests or [self.plan.train])]
 
     def audio(self, name: str) -> AudioSet:
         if name not in self._audio:
@@ -70,6 +72,17 @@ class Sets:
     @cached_property
     def languages(self) -> list[str]:
         return sorted(set(self.audio(self.plan.train).languages.values()))
+
+    def labels(self, name: str) -> np.ndarray:
+        """Each utterance's place in `languages`."""
+        audio, columns = self.audio(name), {language: n for n, language in enumerate(self.languages)}
+        return np.array([columns[audio.languages[key]] for key in audio.ids])
+
+    def folds(self, name: str) -> np.ndarray:
+        """A cut is in the fold of the audio that it comes from."""
+        if name == self.plan.cuts:
+            return np.array(list(map(int, self.audio(name).table("utt2fold").values())))
+        return assign_folds(self.audio(name), self.config.calibration.folds)[0]
 
     def check_tables(self) -> None:
         """What can be refused before any audio is read."""
@@ -102,7 +115,9 @@ class Sets:
                     "Results would flatter the system: remove them from one, or pass --allow-overlap"
                 )
 
-    def check_languages_survived(self) -> None:
+    def check_audio(self) -> None:
+        if len(set(self.folds(self.plan.train))) < 2:
+            raise DataError(f"{self.plan.train}: has too few utterances to hold some out for calibration")
         given = {utterance.language for utterance in self._read(self.plan.train).utterances}
         if lost := given - set(self.languages):
             bad = self.audio(self.plan.train).folder / "bad_audio"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from asmlid.recipe.plan import STAGES, Plan
+from asmlid.recipe.scoring import export_system, score_system
 from asmlid.recipe.sets import Sets
 from asmlid.recipe.systems import Systems
 from asmlid.utils.config import schema
@@ -42,7 +43,7 @@ class _Stages:
         self.sets.check_tables()
         for name in self.plan.sources:
             self.sets.audio(name)
-        self.sets.check_languages_survived()
+        self.sets.check_audio()
         self.sets.audio(self.plan.cuts)
         for note in data_notes(self.sets):
             say(f"  note: {note}")
@@ -50,7 +51,7 @@ class _Stages:
     def features(self) -> None:
         needed = [name for tokenizer in self.used for name in self.tokenizers.training_sets(tokenizer)]
         if any(not isinstance(settings, schema.Soft) for settings in self.own.values()):
-            needed += self.sets.scored
+            needed += [self.plan.train, *self.sets.trials]
         for name in dict.fromkeys(needed):
             self.sets.mfcc(name)
 
@@ -72,24 +73,27 @@ class _Stages:
 
     def decode(self) -> None:
         for settings, tokenizer in self._streams():
-            for name in self.sets.scored:
+            for name in (self.plan.train, *self.sets.trials):
                 self.systems.decoded(settings, tokenizer, name)
 
     def supervectors(self) -> None:
         for member in self.own:
-            for name in self.sets.scored:
+            self.systems.training_inputs(member)
+            for name in self.sets.trials:
                 self.systems.inputs(member, name)
 
     def classifiers(self) -> None:
         for member in self.members:
             self.systems.classifier(member)
-            for name in self.sets.scored:
+            for name in self.sets.trials:
                 self.systems.inputs(member, name)
 
     def score(self) -> None:
         for system in self.plan.systems:
-            self.systems.scores(system)
-        self.systems.export(self.plan.systems[0], self.sets.exp / "model", self.sets.builders["score"])
+            score_system(self.systems, system)
+        export_system(
+            self.systems, self.plan.systems[0], self.sets.exp / "model", self.sets.builders["score"]
+        )
 
     def report(self) -> None:
         from asmlid.recipe.report import report

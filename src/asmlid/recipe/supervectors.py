@@ -59,9 +59,9 @@ def copies_for(train: AudioSet, settings: schema.Soft) -> int:
     return settings.copies if sum(train.speech_seconds.values()) < 3600 * _MOST_HOURS_TO_DISTORT else 0
 
 
-def fit_soft(space: Workspace, tokenizer: Path, decoded: Path, pairs: int) -> None:
+def fit_soft(space: Workspace, tokenizer: Path, decoded: Path, settings: schema.Soft) -> None:
     utterances = [rows for _, rows in FeatureSet.read(decoded).sample(_SCALING_ROWS)]
-    scaling = SoftSupervectors().fit(utterances, len(read_units(tokenizer)), pairs)
+    scaling = SoftSupervectors().fit(utterances, len(read_units(tokenizer)), settings.pairs, settings.shares)
     save_arrays(space.staging / SCALING, scaling.to_arrays())
 
 
