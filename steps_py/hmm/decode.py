@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 Decoder = Literal["dense", "kaldi"]
 
 BEAM = 13.0
-LATTICE_BEAM = 2.0
+# A loop of units has dense lattices: at 2, they are eight times as large, and half again as slow.
+LATTICE_BEAM = 1.0
 
 
 def decode(

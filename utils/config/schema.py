@@ -101,7 +101,7 @@ class Network(Kind, frozen=True):
 
 
 class Encoder(Kind, frozen=True):
-    model: str = "openai/whisper-base"
+    model: str
     layer: CountOrZero = 0
     units: Units = 64
 

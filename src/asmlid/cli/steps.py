@@ -104,7 +104,7 @@ def decode(
         Decoder, typer.Option(help="kaldi is gmm-latgen-faster, and keeps lattices.")
     ] = Decoder.dense,
     beam: Annotated[float, typer.Option(min=1, help="For kaldi.")] = 13.0,
-    lattice_beam: Annotated[float, typer.Option(min=0.1, help="For kaldi.")] = 2.0,
+    lattice_beam: Annotated[float, typer.Option(min=0.1, help="For kaldi.")] = 1.0,
     nj: JobCount = None,
     cmd: Launcher = "local",
 ) -> None:
