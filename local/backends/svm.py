@@ -100,9 +100,12 @@ class PairwiseSvm:
             # A fold can lack a language, which then loses to every language that is there.
             return csr_array((1, first.shape[1]), dtype=np.float32), float(np.sign(sizes[0] - sizes[1]))
         # The tolerance is LIBLINEAR's own default for this solver; scikit-learn's is 1,000 times tighter.
-        svm = LinearSVC(C=self.cost, loss="hinge", class_weight="balanced", tol=0.1, random_state=0)
+        # A bias learned on 30 s windows would swamp the small margins of short trials, so there is none.
+        svm = LinearSVC(
+            C=self.cost, loss="hinge", class_weight="balanced", fit_intercept=False, tol=0.1, random_state=0
+        )
         svm.fit(vstack([first, second], format="csr"), np.repeat([1, 0], sizes))
         normal = svm.coef_.astype(np.float32)
         if np.count_nonzero(normal) > most_weights:
             normal[0, np.argpartition(np.abs(normal[0]), -most_weights)[:-most_weights]] = 0
-        return csr_array(normal), float(svm.intercept_[0])
+        return csr_array(normal), 0.0

@@ -66,4 +66,4 @@ def test_mistakes_are_named(tmp_path, text, message):
 def test_every_setting_is_documented():
     page = (ROOT / "docs/configuration.md").read_text()
     keys = {key for kind in vars(schema).values() for key in getattr(kind, "__struct_fields__", ())}
-    assert keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", page)))) == set()
+    assert keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", page)))) == set()

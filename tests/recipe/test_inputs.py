@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -94,7 +95,7 @@ def test_one_language_and_too_little_speech_are_refused(own_corpus, tmp_path):
     assert "it takes two languages" in run_recipe(own_corpus, tmp_path / "exp", ok=False).stderr
 
 
-def test_a_lone_speaker_an_imbalance_and_more_jobs_than_speakers(own_corpus, tmp_path):
+def test_a_lone_speaker_and_more_jobs_than_speakers(own_corpus, tmp_path):
     def unbalanced(utterances):
         spanish = [u for u in utterances if u.language == "es"][:1]
         german = [u for u in utterances if u.language == "de" and u.speaker == spanish[0].speaker]
@@ -105,10 +106,22 @@ def test_a_lone_speaker_an_imbalance_and_more_jobs_than_speakers(own_corpus, tmp
         own_corpus, tmp_path / "exp", "--systems", "default,asm-svm,codebook-ngram,ivector", "--nj", 16
     )
     assert "de, es: only one speaker" in done.stdout
+    assert len(score_file(tmp_path / "exp", "default").splitlines()) == 25
+
+
+def test_a_hundredfold_imbalance_does_not_tilt_the_decisions(own_corpus, tmp_path):
+    def unbalanced(utterances):
+        voices = sorted({u.speaker for u in utterances})[:4]
+        rare = {(u.language, u.speaker): u for u in utterances if u.language != "en" and u.speaker in voices}
+        english = [u for u in utterances if u.language == "en"]
+        return [*rare.values(), *(replace(u, id=f"{u.id}-{copy}") for u in english for copy in range(20))]
+
+    keep(own_corpus / "train", unbalanced)
+    run_recipe(own_corpus, tmp_path / "exp", *DEFAULT, "--stop-stage", 7)
     decisions = Counter(
         line.split("\t")[1] for line in score_file(tmp_path / "exp", "default").splitlines()[1:]
     )
-    assert len(decisions) == 3 and decisions["en"] < 16
+    assert all(5 <= decisions[language] <= 11 for language in ("de", "en", "es"))
 
 
 def test_a_long_recording_is_read_once_cut_into_windows_and_kept_in_one_fold(corpus, tmp_path):

@@ -82,7 +82,7 @@ def test_results_of_an_earlier_plan_do_not_outlive_it(corpus, ready_made_experim
 
 def test_bad_options_are_refused_before_any_work(corpus, tmp_path):
     for options, message in [
-        (["--stage", "abc"], "'abc' is not a valid"),
+        (["--stage", "abc"], "Invalid value for '--stage'"),
         (["--stage"], "requires an argument"),
         (["--stage", 5, "--stop-stage", 2], "comes before"),
         (["--systems", "pasm-smv"], "did you mean `pasm-svm`"),
