@@ -1,6 +1,6 @@
 """Whisper's own language detection beside `encoder`, with the same checkpoint.
 
-python benchmarks/against_whisper.py EXP_DIR... [--every N]
+python benchmarks/against_whisper.py EXP_DIR... [--most N]
 
 Each EXP_DIR is a finished run whose first system is `encoder`. Whisper hears the same 8 kHz audio and
 chooses among the training set's languages. It cannot name a language that it has no token for.
@@ -26,7 +26,7 @@ from asmlid.utils.jobs import Jobs
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
 from asmlid.utils.stamps import Builder, Workspace
 
-SPEED_CLIPS = 40
+SPEED_CLIPS = 20
 
 
 class Detector:
@@ -72,10 +72,15 @@ def checkpoint(exp: Path) -> str:
     return settings.model
 
 
-def compare(builder: Builder, exp: Path, test: str, every: int) -> float:
+def compare(builder: Builder, exp: Path, test: str, most: int) -> float:
     audio, name = AudioSet(exp / "data" / test), checkpoint(exp)
     scores = Scores.read(exp / "scores" / Plan.load(exp).systems[0] / f"{test}.tsv")
-    clips = sorted(audio.clips, key=lambda clip: audio.languages[clip.id])[::every]
+    # Evenly spaced among the speakers of each language, and as many of each.
+    by_language = [[c for c in audio.clips if audio.languages[c.id] == own] for own in scores.languages]
+    share = most // len(by_language)
+    clips = [
+        own[n * len(own) // min(share, len(own))] for own in by_language for n in range(min(share, len(own)))
+    ]
 
     def make(space: Workspace) -> None:
         shards = space.map(
@@ -86,7 +91,7 @@ def compare(builder: Builder, exp: Path, test: str, every: int) -> float:
         )
 
     out = builder.build(
-        exp / "whisper" / Path(name).name / test, make, [name, scores.languages, every], [audio.folder]
+        exp / "whisper" / Path(name).name / test, make, [name, scores.languages, most], [audio.folder]
     )
     truth, ids = [audio.languages[clip.id] for clip in clips], [clip.id for clip in clips]
     theirs = language_error(truth, (out / "decisions").read_text().split())
@@ -114,11 +119,11 @@ def compare_speed(exp: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("experiments", type=Path, nargs="+")
-    parser.add_argument("--every", type=int, default=1, help="score both systems on every Nth trial only")
+    parser.add_argument("--most", type=int, default=10**9, help="score both on at most so many trials a test")
     options = parser.parse_args()
     with Jobs() as jobs:
         tests = [(exp.absolute(), test) for exp in options.experiments for test in Plan.load(exp).tests]
-        ratios = [compare(Builder(jobs), exp, test, options.every) for exp, test in tests]
+        ratios = [compare(Builder(jobs), exp, test, options.most) for exp, test in tests]
     print(f"error over Whisper's, geometric mean: {np.exp(np.mean(np.log(ratios))):.2f}")
     compare_speed(options.experiments[0].absolute())
 

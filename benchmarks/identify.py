@@ -58,8 +58,8 @@ def main(model: Path, tokenizer: Path, data_dir: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
 
-        def report(title: str, seconds: float, *command: object, cores: int = 1) -> float:
-            cost = measure(*command, cores=cores)
+        def report(title: str, seconds: float, *command: object) -> float:
+            cost = measure(*command, cores=1)
             print(
                 f"{title}: {cost.seconds:.1f} s, {seconds / cost.seconds:.0f} x RT, {cost.megabytes:.0f} MB"
             )
@@ -77,7 +77,6 @@ def main(model: Path, tokenizer: Path, data_dir: Path) -> None:
         short = report(
             f"identify, {short_total / 3:.0f} files of 3 s", short_total, *identify, scratch / "3s"
         )
-        report("identify, files of 3 s, two cores", short_total, *identify, scratch / "3s", cores=2)
         report("identify, 3 hours", long_total, *identify, scratch / "3h/000000.wav")
         report("identify --timeline, 3 hours", long_total, *identify, "--timeline", scratch / "3h/000000.wav")
         for folder, seconds in (("30s", total), ("3s", short_total)):
