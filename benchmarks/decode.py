@@ -1,6 +1,6 @@
-"""The dense decoder beside Kaldi's, through the command that users call.
+"""The dense decoder beside Kaldi's on one core or, with --jobs, on two cores beside one.
 
-python benchmarks/decode.py TOKENIZER_DIR FEATS_DIR
+python benchmarks/decode.py TOKENIZER_DIR FEATS_DIR [--jobs]
 """
 
 import re
@@ -16,30 +16,25 @@ from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.speech import FRAME_RATE
 
 
-def main(tokenizer: Path, feats: Path) -> None:
+def main(tokenizer: Path, feats: Path, compare_jobs: bool) -> None:
     hmms, seconds = HmmSet.read(tokenizer), FeatureSet.read(feats).total_frames / FRAME_RATE
     gaussians = sum(len(gmm.weights) for gmm in hmms.gmms) / len(hmms.gmms)
     print(f"{len(hmms.units)} x {hmms.states} x {gaussians:g} model, {seconds / 60:.0f} minutes of speech")
+    runs = [("dense", 1), ("dense", 2)] if compare_jobs else [("kaldi", 1), ("dense", 1)]
     with tempfile.TemporaryDirectory() as scratch:
-        times = {}
-        for decoder, jobs in (("kaldi", 1), ("dense", 1), ("dense", 2)):
-            arguments = [
-                "--decoder",
-                decoder,
-                "--nj",
-                jobs,
-                tokenizer,
-                feats,
-                Path(scratch, f"{decoder}{jobs}"),
-            ]
-            times[decoder, jobs] = taken = measure(*ASMLID, "decode", *arguments, cores=jobs).seconds
-            print(f"{decoder}, {jobs} core(s): {taken:.1f} s, {seconds / taken:.0f} x real time")
-        texts = [f"ark:{scratch}/{name}/text" for name in ("kaldi1", "dense1")]
+        times, texts = [], []
+        for decoder, jobs in runs:
+            out = Path(scratch, f"{decoder}{jobs}")
+            arguments = ["--decoder", decoder, "--nj", jobs, tokenizer, feats, out]
+            times.append(measure(*ASMLID, "decode", *arguments, cores=jobs).seconds)
+            texts.append(f"ark:{out / 'text'}")
+            print(f"{decoder}, {jobs} core(s): {times[-1]:.1f} s, {seconds / times[-1]:.0f} x real time")
         report = kaldi.run(Path(scratch, "log"), ["compute-wer", "--text", *texts]).decode()
     edits, units = map(int, re.findall(r"\[ (\d+) / (\d+),", report)[0])
-    print(f"dense/kaldi: {times['kaldi', 1] / times['dense', 1]:.1f} x, units same: {1 - edits / units:.3%}")
-    print(f"two jobs over one: {times['dense', 1] / times['dense', 2]:.2f} x")
+    print(f"{times[0] / times[1]:.2f} x as fast, with {1 - edits / units:.3%} of the units the same")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:3])) if len(sys.argv) == 3 else sys.exit(__doc__)
+    if len(sys.argv) < 3 or sys.argv[3:] not in ([], ["--jobs"]):
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), Path(sys.argv[2]), compare_jobs=len(sys.argv) == 4)
