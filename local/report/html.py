@@ -25,9 +25,10 @@ _CSS_PIXELS_PER_INCH = 100
 
 def write_report(
     out_dir: Path, result: Result, scores: dict[str, dict[str, Scores]], trials: dict[str, Trials]
-) -> None:
-    """Write report.html and plots/. `result` is that of `evaluate`, and its first system is the main one.
+) -> list[str]:
+    """Write report.html and plots/, and return the plots' file names.
 
+    `result` is that of `evaluate`, and its first system is the main one.
     These keys of `result` are shown if present: command, versions, configuration, stage_seconds,
     notes, markers (by system and language), tables (see `paper_tables`) and pretrained (systems).
     """
@@ -68,6 +69,7 @@ def write_report(
         commonest_confusions=commonest_confusions,
     )
     write_text(out_dir / "report.html", page)
+    return [name for image in images.values() for name in image["files"]]
 
 
 def _mean_error(result: Result, system: str) -> float:
@@ -78,10 +80,11 @@ def _mean_error(result: Result, system: str) -> float:
 def _publish(figure: Figure, folder: Path, key: str) -> dict[str, Any]:
     """Write the figure's files, and return what the page needs to embed it."""
     stem = quote(key, safe="")
-    for suffix in ("png", "pdf"):
-        save(figure, folder / f"{stem}.{suffix}")
+    names = [f"{stem}.png", f"{stem}.pdf"]
+    for name in names:
+        save(figure, folder / name)
     content = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
-    return {"base64": content, "width": round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)}
+    return {"files": names, "base64": content, "width": round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)}
 
 
 def _mistakes(scores: Scores, truth: np.ndarray, test: Trials) -> list[dict[str, Any]]:

@@ -76,8 +76,10 @@ def test_a_skipped_stage_that_never_ran_is_named(corpus, tmp_path):
 
 def test_results_of_an_earlier_plan_do_not_outlive_it(corpus, ready_made_experiment, tmp_path):
     shutil.copytree(ready_made_experiment, tmp_path / "exp")
+    (tmp_path / "exp/plots/mine.png").touch()
     run_recipe(corpus, tmp_path / "exp", *FAST, "--stop-stage", 0)
     assert not (tmp_path / "exp/results.json").exists() and not (tmp_path / "exp/report.html").exists()
+    assert [path.name for path in (tmp_path / "exp/plots").iterdir()] == ["mine.png"]
 
 
 def test_bad_options_are_refused_before_any_work(corpus, tmp_path):

@@ -7,7 +7,7 @@ import msgspec
 from asmlid.utils.config.load import unknown
 from asmlid.utils.config.schema import Config, Fusion, Single
 from asmlid.utils.errors import ConfigError, DataError
-from asmlid.utils.files import write_json
+from asmlid.utils.files import read_json, write_json
 
 STAGES = ("data", "features", "phones", "units", "decode", "supervectors", "classifiers", "score", "report")
 _FILE = "run.json"
@@ -73,8 +73,9 @@ class Plan(msgspec.Struct, kw_only=True):
 
     def save(self, exp: Path) -> None:
         """The last run's report goes, since it would pass for this one's. Stage 8 makes it again."""
-        if (exp / _FILE).exists():
-            for name in ("results.json", "report.html"):
+        if (exp / _FILE).exists() and (exp / "results.json").exists():
+            plots = [f"plots/{Path(name).name}" for name in read_json(exp / "results.json").get("plots", ())]
+            for name in (*plots, "report.html", "results.json"):
                 (exp / name).unlink(missing_ok=True)
         write_json(exp / _FILE, msgspec.to_builtins(self))
 

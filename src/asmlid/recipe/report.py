@@ -67,7 +67,7 @@ def report(systems: Systems) -> None:
             name: round(sum(b.seconds.values()), 1) for name, b in sets.builders.items() if b.seconds
         },
     }
-    write_report(sets.exp, result, scores, trials)
+    result["plots"] = write_report(sets.exp, result, scores, trials)
     write_json(sets.exp / "results.json", result)
     sections = [
         format_results(result),
