@@ -61,7 +61,7 @@ class _Stages:
                 self.tokenizers.folder(name)
                 self.tokenizers.recognisers(name)
             elif isinstance(settings, schema.Network) and self.tokenizers.learns_from_text(name):
-                self.tokenizers.merged_phones(name)
+                self.tokenizers.merged_phones()
 
     def units(self) -> None:
         from asmlid.recipe.notes import tokenizer_notes

@@ -103,9 +103,9 @@ class Tokenizers:
         alone = msgspec.structs.replace(settings, languages=[], language_count=1, nonspeech_units=1)
         return {language: self._phones(f"{name}-{language}", [language], alone) for language in languages}
 
-    def merged_phones(self, name: str) -> Path:
-        """One phone set for all transcribed languages, whose alignments a network learns."""
-        return self._phones(f"{name}-phones", self.transcribed_languages, _NETWORK_PHONES)
+    def merged_phones(self) -> Path:
+        """One phone set for all transcribed languages, whose alignments every network learns."""
+        return self._phones("network-phones", self.transcribed_languages, _NETWORK_PHONES)
 
     def decoded(self, tokenizer: Path, name: str, decoder: Decoder = "dense", stage: str = "decode") -> Path:
         out = self.sets.exp / "decode" / tokenizer.name / (name if decoder == "dense" else f"{name}.kaldi")
@@ -184,9 +184,9 @@ class Tokenizers:
                 from asmlid.steps_py.network.train import train_network
 
                 if self.transcribed_languages:
-                    units = aligned = self.merged_phones(name)
+                    units = aligned = self.merged_phones()
                 else:
-                    units = self._asm(f"{name}-segments", _NETWORK_SEGMENTS)
+                    units = self._asm("network-segments", _NETWORK_SEGMENTS)
                     aligned = self.decoded(units, trained_on, stage="units")
                 audio = sets.audio(trained_on)
                 return build(partial(train_network, audio=audio, aligned=aligned, units_dir=units), aligned)
