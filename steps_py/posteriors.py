@@ -13,8 +13,8 @@ from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.string_set import Strings, write_strings
 from asmlid.utils.sets.tokenizer_dir import read_units
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import Workspace
-from asmlid.utils.units import UnitString
 
 
 class FrameTokenizer(Protocol):

@@ -1,6 +1,6 @@
 """Units with their times, as NIST's CTM and Praat's TextGrid."""
 
-from asmlid.utils.units import TimedUnit
+from asmlid.utils.sets.units import TimedUnit
 
 # Times are rounded so that sums of frame shifts leave no slivers between neighbours.
 _DECIMALS = 6

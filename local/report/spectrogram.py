@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from asmlid.local.report.drawing import save, styled
 from asmlid.utils.errors import ConfigError
-from asmlid.utils.units import TimedUnit
+from asmlid.utils.sets.units import TimedUnit
 
 _MOST_SECONDS = 60
 _ROW_SECONDS = 4

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from asmlid.steps_py.encoder.pretrained import RATE, Pretrained
-from asmlid.utils.arrays import load_arrays
 from asmlid.utils.audio import resample
 from asmlid.utils.maths import softmax
+from asmlid.utils.sets.arrays import load_arrays
 from asmlid.utils.speech import FRAME_RATE
 
 ENCODER, UNITS = "encoder", "units.npz"

@@ -6,9 +6,9 @@ import numpy as np
 
 from asmlid.steps_py.features import spoken_pieces
 from asmlid.steps_py.posteriors import fit_embedding
-from asmlid.utils.arrays import save_arrays
 from asmlid.utils.config.schema import Encoder
 from asmlid.utils.errors import DataError
+from asmlid.utils.sets.arrays import save_arrays
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
 from asmlid.utils.sets.shards import sample
 from asmlid.utils.sets.tokenizer_dir import write_description

@@ -7,7 +7,7 @@ import numpy as np
 
 from asmlid.steps_py.hmm.model import HmmSet, expand
 from asmlid.utils.config.schema import Search
-from asmlid.utils.units import UnitString
+from asmlid.utils.sets.units import UnitString
 
 # A block of scores, 384 x 512 floats, is summed while it is still in the level-2 cache.
 _BLOCK_GAUSSIANS = 384

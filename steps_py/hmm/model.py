@@ -11,7 +11,7 @@ import numpy as np
 from asmlid.utils.archives import read_field
 from asmlid.utils.errors import DataError
 from asmlid.utils.sets.tokenizer_dir import read_units
-from asmlid.utils.units import UnitString
+from asmlid.utils.sets.units import UnitString
 
 
 @dataclass(frozen=True)

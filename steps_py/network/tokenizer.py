@@ -7,9 +7,9 @@ import numpy as np
 from asmlid.steps_py.network import tdnn
 from asmlid.steps_py.network.augment import distort
 from asmlid.steps_py.network.filterbank import RATE, mel_matrix, normalise, power_spectrum
-from asmlid.utils.arrays import load_arrays
 from asmlid.utils.audio import resample
 from asmlid.utils.maths import softmax
+from asmlid.utils.sets.arrays import load_arrays
 
 WEIGHTS = "network.npz"
 STATES = 3

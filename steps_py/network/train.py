@@ -11,18 +11,18 @@ from asmlid.steps_py.network.filterbank import RATE, normalise, power_spectrum
 from asmlid.steps_py.network.tdnn import Weights
 from asmlid.steps_py.network.tokenizer import STATES, WEIGHTS
 from asmlid.steps_py.posteriors import fit_embedding
-from asmlid.utils.arrays import save_arrays
 from asmlid.utils.audio import resample
 from asmlid.utils.config.schema import Network
 from asmlid.utils.files import write_text
 from asmlid.utils.progress import progress
+from asmlid.utils.sets.arrays import save_arrays
 from asmlid.utils.sets.audio_set import AudioSet, Clip
 from asmlid.utils.sets.shards import sample
 from asmlid.utils.sets.string_set import read_strings
 from asmlid.utils.sets.tokenizer_dir import read_units, write_description
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.speech import FRAME_RATE, speech_mask
 from asmlid.utils.stamps import Workspace
-from asmlid.utils.units import UnitString
 
 _REPLICAS = 2
 _ROUND_SECONDS = 2400

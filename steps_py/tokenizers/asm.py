@@ -11,8 +11,8 @@ from asmlid.steps_py.tokenizers.segments import split_classes
 from asmlid.utils.config.schema import Asm
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.string_set import Strings
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import Workspace
-from asmlid.utils.units import UnitString
 
 _LONGEST_SEGMENT = 50
 # Time grows with the square of the stretch searched at once; at 10 s it is still next to nothing.

@@ -14,8 +14,8 @@ from asmlid.utils.errors import DataError
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.shards import sample
 from asmlid.utils.sets.string_set import read_strings
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import Workspace
-from asmlid.utils.units import UnitString
 
 _MULTIGRAM_SYMBOLS = 5_000_000
 

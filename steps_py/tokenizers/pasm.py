@@ -13,8 +13,8 @@ from asmlid.utils.config.schema import Pasm
 from asmlid.utils.progress import say
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.string_set import Strings, read_strings
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import Builder, Workspace
-from asmlid.utils.units import UnitString
 
 
 def train_pasm(space: Workspace, start: Path, decoded: Path, feats_dir: Path, settings: Pasm) -> None:

@@ -8,8 +8,8 @@ from asmlid.steps_py.hmm.model import HmmSet
 from asmlid.utils.errors import DataError
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.string_set import Strings
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import Workspace
-from asmlid.utils.units import UnitString
 
 _SAMPLE_FRAMES = 1_000_000
 

@@ -7,7 +7,7 @@ from asmlid.steps_py.hmm.model import Gmm, HmmSet, alignment_of, units_of
 from asmlid.steps_py.tokenizers.asm import segment
 from asmlid.steps_py.tokenizers.quantisers import lbg
 from asmlid.steps_py.tokenizers.segments import merge_similar
-from asmlid.utils.units import UnitString
+from asmlid.utils.sets.units import UnitString
 
 
 def distortion(frames, bounds):

@@ -12,7 +12,7 @@ from asmlid.local.report.plots import duration_figure
 from asmlid.local.report.segmentation import ctm_lines, textgrid
 from asmlid.local.report.spectrogram import draw_units
 from asmlid.utils.errors import ConfigError
-from asmlid.utils.units import TimedUnit
+from asmlid.utils.sets.units import TimedUnit
 
 
 class Page(HTMLParser):

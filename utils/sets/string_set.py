@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from asmlid.utils.files import atomic
-from asmlid.utils.units import UnitString
+from asmlid.utils.sets.units import UnitString
 
 Strings = dict[str, UnitString]
 

@@ -14,8 +14,8 @@ from asmlid.utils.audio import pieces, read_blocks, resample_blocks
 from asmlid.utils.config.load import unknown
 from asmlid.utils.errors import AudioError, ConfigError
 from asmlid.utils.limits import MAX_RECORDING_HOURS
+from asmlid.utils.sets.units import TimedUnit
 from asmlid.utils.speech import FRAME_RATE
-from asmlid.utils.units import TimedUnit
 
 AudioInput = str | os.PathLike[str] | bytes | np.ndarray
 """A path, the bytes of a file, or samples of shape (samples,) or (samples, channels)."""

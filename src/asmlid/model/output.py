@@ -10,7 +10,7 @@ import numpy as np
 from asmlid.local.evaluation import scores
 from asmlid.model.api import Identification
 from asmlid.utils.datadir import NO_DECISION
-from asmlid.utils.units import TimedUnit
+from asmlid.utils.sets.units import TimedUnit
 
 NONE_OF_THESE = "none"
 _JSON_TOP = 3

@@ -14,12 +14,12 @@ from asmlid.local.evaluation.calibration import Calibrator
 from asmlid.model import streams
 from asmlid.model.bundle import CALIBRATION, SCALING, MemberEntry, read_manifest
 from asmlid.steps_py.features import MFCC_CONF, Audio, Mfcc
-from asmlid.utils.arrays import load_arrays
 from asmlid.utils.config import schema
 from asmlid.utils.errors import DataError
+from asmlid.utils.sets.arrays import load_arrays
 from asmlid.utils.sets.tokenizer_dir import read_units
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.speech import FRAME_RATE, speech_mask
-from asmlid.utils.units import UnitString
 
 Speech = Iterable[tuple[np.ndarray, np.ndarray]]
 """An utterance: the samples and the speech mask of each piece."""

@@ -9,12 +9,12 @@ import numpy as np
 
 from asmlid.local.backends.cooccurrence import SoftSupervectors
 from asmlid.steps_py.posteriors import FrameTokenizer
-from asmlid.utils.arrays import load_arrays
 from asmlid.utils.config import schema
 from asmlid.utils.config.schema import Single
+from asmlid.utils.sets.arrays import load_arrays
 from asmlid.utils.sets.tokenizer_dir import read_settings, read_units
+from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import fingerprint
-from asmlid.utils.units import UnitString
 
 
 def make_classifier(settings: Single, tokenizer: Path, log: Path) -> Any:

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from asmlid.model.scorer import Scorer
-from asmlid.utils.units import TimedUnit
+from asmlid.utils.sets.units import TimedUnit
 
 _STEP_SECONDS = 1.5
 _LEAST_SPEECH_SECONDS = 0.5

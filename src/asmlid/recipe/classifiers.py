@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from asmlid.model.streams import acoustic_scores, combine, make_classifier, symbols
-from asmlid.utils.arrays import load_arrays, save_arrays
 from asmlid.utils.config import schema
 from asmlid.utils.config.schema import Single
+from asmlid.utils.sets.arrays import load_arrays, save_arrays
 from asmlid.utils.sets.string_set import read_strings
 from asmlid.utils.sets.vector_set import OWNERS, read_vectors
 from asmlid.utils.stamps import Folders, Workspace

@@ -11,7 +11,7 @@ from asmlid.model.bundle import CALIBRATION, StoredMember, write_bundle
 from asmlid.recipe import classifiers
 from asmlid.recipe.sets import Sets
 from asmlid.recipe.systems import Systems
-from asmlid.utils.arrays import save_arrays
+from asmlid.utils.sets.arrays import save_arrays
 from asmlid.utils.stamps import Builder, Workspace
 
 

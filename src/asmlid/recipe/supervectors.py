@@ -13,8 +13,8 @@ from asmlid.model.streams import count_strings, load_scaling
 from asmlid.steps_py.ivector.extractor import extract, ivector_dimension
 from asmlid.steps_py.tokenizers.quantisers import UbmStatistics
 from asmlid.utils.archives import read_entry
-from asmlid.utils.arrays import save_arrays
 from asmlid.utils.config import schema
+from asmlid.utils.sets.arrays import save_arrays
 from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.shards import split
