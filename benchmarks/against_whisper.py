@@ -1,9 +1,10 @@
-"""Whisper's own language detection beside `encoder`, with the same checkpoint.
+"""Whisper's own language detection beside `encoder`, with the same checkpoint and arithmetic.
 
-python benchmarks/against_whisper.py EXP_DIR... [--most N]
+python benchmarks/against_whisper.py EXP_DIR... [--system NAME] [--most N]
 
-Each EXP_DIR is a finished run whose first system is `encoder`. Whisper hears the same 8 kHz audio and
-chooses among the training set's languages. It cannot name a language that it has no token for.
+Each EXP_DIR is a finished run that has the system. Whisper hears the same audio and chooses among the
+training set's languages. It cannot name a language that it has no token for. Its decisions are kept
+under EXP_DIR/whisper. Speed is timed if the first EXP_DIR exported the system as its model.
 """
 
 import argparse
@@ -18,39 +19,43 @@ import torch
 import transformers
 
 import asmlid
+from asmlid.local.evaluation.metrics import Resamples, balanced_shares
 from asmlid.local.evaluation.scores import Scores
 from asmlid.recipe.plan import Plan
+from asmlid.steps_py.encoder import hardware
 from asmlid.utils.audio import join, resample
 from asmlid.utils.config.schema import Encoder
 from asmlid.utils.jobs import Jobs
-from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
+from asmlid.utils.sets.audio_set import AudioSet, Clip
+from asmlid.utils.sets.shards import split
 from asmlid.utils.stamps import Builder, Workspace
 
 SPEED_CLIPS = 20
+WHISPER_RATE, WHISPER_SECONDS = 16000, 30
 
 
 class Detector:
     def __init__(self, name: str, languages: list[str]) -> None:
         transformers.logging.disable_progress_bar()
-        self.model = transformers.WhisperForConditionalGeneration.from_pretrained(
-            name, dtype=torch.float32
-        ).eval()
+        self.model = transformers.WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
         self.features = transformers.AutoFeatureExtractor.from_pretrained(name)
         ids = self.model.generation_config.lang_to_id
         self.tokens = {
             own: ids[token] for own in languages if (token := f"<|{own.partition('-')[0]}|>") in ids
         }
+        hardware.prepare(self.model.model)
 
     @torch.inference_mode()
     def __call__(self, samples: np.ndarray, rate: int) -> str:
         """One decoder step from the start token, as in Whisper's `detect_language`."""
         if not self.tokens:
             return "-"
-        mels = self.features(
-            resample(samples, rate, 16000), sampling_rate=16000, return_tensors="pt"
-        ).input_features
-        start = torch.tensor([[self.model.generation_config.decoder_start_token_id]])
-        logits = self.model(mels, decoder_input_ids=start, use_cache=False).logits[0, -1]
+        audio, device = resample(samples, rate, WHISPER_RATE), hardware.device()
+        mels = self.features(audio, sampling_rate=WHISPER_RATE, return_tensors="pt").input_features
+        start = torch.tensor([[self.model.generation_config.decoder_start_token_id]], device=device)
+        with hardware.arithmetic():
+            hidden = self.model.model(mels.to(device), decoder_input_ids=start, use_cache=False)[0]
+        logits = self.model.proj_out(hidden[0, -1].float())
         return max(self.tokens, key=lambda language: logits[self.tokens[language]])
 
 
@@ -59,73 +64,95 @@ def detect(name: str, languages: list[str], clips: list[Clip]) -> list[str]:
     return [detector(join(clip.blocks()), clip.rate) for clip in clips]
 
 
-def language_error(truth: list[str], decisions: list[str]) -> float:
-    labels, wrong = np.array(truth), np.array(truth) != np.array(decisions)
-    return float(np.mean([wrong[labels == language].mean() for language in set(truth)]))
-
-
-def checkpoint(exp: Path) -> str:
+def checkpoint(exp: Path, system: str) -> str:
     plan = Plan.load(exp)
-    (member,) = plan.members(plan.systems[0]).values()
+    (member,) = plan.members(system).values()
     settings = plan.config.tokenizers[member.tokenizer]
-    assert isinstance(settings, Encoder), f"the first system of {exp} is not an encoder"
+    assert isinstance(settings, Encoder), f"{system} is not an encoder"
     return settings.model
 
 
-def compare(builder: Builder, exp: Path, test: str, most: int) -> float:
-    audio, name = AudioSet(exp / "data" / test), checkpoint(exp)
-    scores = Scores.read(exp / "scores" / Plan.load(exp).systems[0] / f"{test}.tsv")
-    # Evenly spaced among the speakers of each language, and as many of each.
-    by_language = [[c for c in audio.clips if audio.languages[c.id] == own] for own in scores.languages]
-    share = most // len(by_language)
-    clips = [
-        own[n * len(own) // min(share, len(own))] for own in by_language for n in range(min(share, len(own)))
-    ]
+def spaced_clips(audio: AudioSet, most: int | None) -> list[Clip]:
+    """Evenly spaced among the speakers of each language, with an equal share for each language."""
+    if most is None or len(audio.clips) <= most:
+        return audio.clips
+    languages = sorted(set(audio.languages.values()))
+    chosen = []
+    for language in languages:
+        own = [clip for clip in audio.clips if audio.languages[clip.id] == language]
+        count = min(most // len(languages), len(own))
+        chosen += [own[number * len(own) // count] for number in range(count)]
+    return chosen
+
+
+def whisper_decisions(builder: Builder, exp: Path, test: str, name: str, clips: list[Clip]) -> list[str]:
+    languages = sorted(set(AudioSet(exp / "data" / Plan.load(exp).train).languages.values()))
 
     def make(space: Workspace) -> None:
-        shards = space.map(
-            "detect", detect, [(name, scores.languages, shard) for shard in split_clips(clips)]
-        )
-        (space.staging / "decisions").write_text(
-            "\n".join(decision for shard in shards for decision in shard)
-        )
+        shards = split(clips, [WHISPER_SECONDS] * len(clips), most=8)
+        found = space.map("detect", detect, [(name, languages, shard) for shard in shards])
+        (space.staging / "decisions").write_text("\n".join(own for shard in found for own in shard))
 
-    out = builder.build(
-        exp / "whisper" / Path(name).name / test, make, [name, scores.languages, most], [audio.folder]
+    out = exp / "whisper" / Path(name).name / test
+    builder.build(out, make, [name, languages, len(clips)], [exp / "data" / test])
+    return (out / "decisions").read_text().split()
+
+
+def compare(builder: Builder, exp: Path, test: str, system: str, most: int | None) -> np.ndarray:
+    """Our error over Whisper's: on the trials, and then in each resample of their speakers."""
+    audio, name = AudioSet(exp / "data" / test), checkpoint(exp, system)
+    clips, speakers = spaced_clips(audio, most), audio.table("utt2spk")
+    ids = [clip.id for clip in clips]
+    truth = np.array([audio.languages[key] for key in ids])
+    labels = np.unique(truth, return_inverse=True)[1]
+    resamples = Resamples(labels, np.array([speakers[key] for key in ids]))
+    theirs, ours = (
+        np.append(balanced_shares(labels) @ wrong, resamples.balanced @ resamples.sums(wrong))
+        for wrong in (
+            truth != whisper_decisions(builder, exp, test, name, clips),
+            truth != Scores.read(exp / "scores" / system / f"{test}.tsv").select(ids, test).decisions(),
+        )
     )
-    truth, ids = [audio.languages[clip.id] for clip in clips], [clip.id for clip in clips]
-    theirs = language_error(truth, (out / "decisions").read_text().split())
-    ours = language_error(truth, scores.select(ids, test).decisions())
-    print(f"{exp.name}/{test}, {len(ids)} trials: {name} {theirs:.1%}, encoder {ours:.1%}", flush=True)
+    print(f"{exp.name}/{test}, {len(ids)} trials: {name} {spread(100 * theirs)}, {system} {spread(100 * ours)}")
     # Half an error keeps the ratio defined where a system makes none.
-    return max(ours, 0.5 / len(ids)) / max(theirs, 0.5 / len(ids))
+    return np.maximum(ours, 0.5 / len(ids)) / np.maximum(theirs, 0.5 / len(ids))
 
 
-def compare_speed(exp: Path) -> None:
+def spread(values: np.ndarray, digits: int = 1) -> str:
+    low, high = np.percentile(values[1:], [2.5, 97.5])
+    return f"{values[0]:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
+
+
+def compare_speed(exp: Path, system: str) -> None:
     audio, model = AudioSet(exp / "data" / Plan.load(exp).tests[0]), asmlid.load(exp / "model")
-    samples = join(block for clip in audio.clips for block in clip.blocks())
+    samples = join(block for clip in spaced_clips(audio, 100) for block in clip.blocks())
     clips = np.resize(samples, (SPEED_CLIPS + 1, 5 * audio.rate))
     speeds = []
-    for identify in (Detector(checkpoint(exp), model.languages), model.identify):
+    for identify in (Detector(checkpoint(exp, system), model.languages), model.identify):
         identify(clips[0], audio.rate)
         started = time.perf_counter()
         for clip in clips[1:]:
             identify(clip, audio.rate)
         speeds.append(5 * SPEED_CLIPS / (time.perf_counter() - started))
-    print(f"5 s clips, one core, x real time: Whisper {speeds[0]:.1f}, encoder {speeds[1]:.1f}")
+    print(f"5 s clips, one core, x real time: Whisper {speeds[0]:.1f}, {system} {speeds[1]:.1f}")
     print(f"speed over Whisper's: {speeds[1] / speeds[0]:.1f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("experiments", type=Path, nargs="+")
-    parser.add_argument("--most", type=int, default=10**9, help="score both on at most so many trials a test")
+    parser.add_argument("experiments", type=lambda text: Path(text).absolute(), nargs="+")
+    parser.add_argument("--system", default="encoder")
+    parser.add_argument("--most", type=int, help="score both on at most so many trials a test")
     options = parser.parse_args()
     with Jobs() as jobs:
-        tests = [(exp.absolute(), test) for exp in options.experiments for test in Plan.load(exp).tests]
-        ratios = [compare(Builder(jobs), exp, test, options.most) for exp, test in tests]
-    print(f"error over Whisper's, geometric mean: {np.exp(np.mean(np.log(ratios))):.2f}")
-    compare_speed(options.experiments[0].absolute())
+        ratios = [
+            compare(Builder(jobs), exp, test, options.system, options.most)
+            for exp in options.experiments
+            for test in Plan.load(exp).tests
+        ]
+    print(f"error over Whisper's, geometric mean: {spread(np.exp(np.log(ratios).mean(axis=0)), 2)}")
+    if Plan.load(options.experiments[0]).systems[0] == options.system:
+        compare_speed(options.experiments[0], options.system)
 
 
 if __name__ == "__main__":

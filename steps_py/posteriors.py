@@ -16,6 +16,8 @@ from asmlid.utils.sets.tokenizer_dir import read_units
 from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import Workspace
 
+_AXES = 96
+
 
 class FrameTokenizer(Protocol):
     stride: int
@@ -56,10 +58,10 @@ def write_posteriors(space: Workspace, audio: AudioSet, tokenizer: Path, load: L
         write_strings(space.staging, shards, audio.ids, units)
 
 
-def fit_embedding(hidden: np.ndarray, size: int = 96) -> dict[str, np.ndarray]:
+def fit_embedding(hidden: np.ndarray) -> dict[str, np.ndarray]:
     """The affine map to a hidden layer's principal components, the largest first, at unit variance."""
     variances, directions = np.linalg.eigh(np.cov(hidden.T))
-    matrix = (directions / np.sqrt(np.maximum(variances, 1e-4 * variances[-1])))[:, ::-1][:, :size]
+    matrix = (directions / np.sqrt(np.maximum(variances, 1e-4 * variances[-1])))[:, ::-1][:, :_AXES]
     return {
         "embedding": matrix.astype(np.float32),
         "embedding_bias": (-hidden.mean(axis=0) @ matrix).astype("f"),

@@ -9,7 +9,6 @@ import numpy as np
 LAGS = (1, 2, 4)
 
 _SOUND_AXES = 48
-_SPREAD_AXES = 96
 _RELEVANCE = 1.0
 _STATE = ("n_units", "pairs", "pair_weights", "unit_means", "shares", "centre")
 
@@ -21,7 +20,7 @@ class Statistics:
         self.rows = 0
         self.lagged: np.ndarray = np.zeros((len(LAGS), n_units, n_units), np.float32)
         self.products: np.ndarray = np.zeros((), np.float32)
-        """Of each column of the rows with each leading axis of the embedding."""
+        """Of each column of the rows with each axis of the embedding."""
         self.sums: np.ndarray = np.zeros((), np.float32)
         past = np.zeros((max(LAGS), n_units), np.float32)
         for block in blocks:
@@ -29,8 +28,7 @@ class Statistics:
             now, past = posteriors[len(past) :], posteriors[-len(past) :]
             for table, lag in zip(self.lagged, LAGS, strict=True):
                 table += posteriors[len(past) - lag : -lag].T @ now
-            leading = block[:, : n_units + _SPREAD_AXES]
-            self.products = self.products + leading.T @ leading[:, n_units:]
+            self.products = self.products + block.T @ block[:, n_units:]
             self.sums = self.sums + block.sum(axis=0)
             self.rows += len(block)
 
@@ -38,10 +36,10 @@ class Statistics:
 class SoftSupervectors:
     """Four parts, each centred and scaled to its share of a unit length. About 13,000 dimensions in all.
 
-    - The commonest co-occurrences at 30, 60 and 120 ms, by their square roots, weighted as in TFLLR.
+    - The commonest co-occurrences at lags of 1, 2 and 4 rows, by their square roots, weighted as in TFLLR.
     - For each unit, how its embeddings differ from their usual mean.
     - The mean of the embedding.
-    - The second moments of its leading axes.
+    - Its second moments.
     """
 
     n_units_: np.ndarray

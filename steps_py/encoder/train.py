@@ -32,9 +32,10 @@ def train_encoder_units(space: Workspace, audio: AudioSet, settings: Encoder) ->
 
 def _fetch(settings: Encoder, folder: Path) -> None:
     """The layers in use are kept with the tokenizer, so that a model folder needs no download."""
-    from asmlid.steps_py.encoder.tokenizer import ENCODER, Pretrained
+    from asmlid.steps_py.encoder.pretrained import copy_layers
+    from asmlid.steps_py.encoder.tokenizer import ENCODER
 
-    Pretrained(settings.model, settings.layer).save(folder / ENCODER)
+    copy_layers(settings.model, settings.layer, folder / ENCODER)
 
 
 def _encode(folder: Path, clips: list[Clip]) -> np.ndarray:
@@ -50,7 +51,7 @@ def _cluster(hidden: np.ndarray, units: int, folder: Path) -> None:
 
     from asmlid.steps_py.encoder.tokenizer import UNIT_AXES, UNITS
 
-    arrays = fit_embedding(hidden, hidden.shape[1] - 1)
+    arrays = fit_embedding(hidden)
     points = (hidden @ arrays["embedding"] + arrays["embedding_bias"])[:, :UNIT_AXES]
     centroids = KMeans(units, n_init=1, max_iter=50, random_state=0).fit(points).cluster_centers_
     save_arrays(folder / UNITS, arrays | {"centroids": centroids})
