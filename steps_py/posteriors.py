@@ -22,6 +22,7 @@ _AXES = 96
 class FrameTokenizer(Protocol):
     stride: int
     """Each row stands for this many 10 ms frames of speech."""
+    on_gpu: bool
 
     def __call__(
         self, piece: np.ndarray, rate: int, mask: np.ndarray, random: np.random.Generator | None = None

@@ -16,21 +16,26 @@ _STATE = ("n_units", "pairs", "pair_weights", "unit_means", "shares", "centre")
 class Statistics:
     """Sums over rows of unit posteriors and embeddings. Their size does not grow with the audio."""
 
-    def __init__(self, n_units: int, blocks: Iterable[np.ndarray]) -> None:
+    def __init__(self, n_units: int, blocks: Iterable[np.ndarray] = ()) -> None:
         self.rows = 0
         self.lagged: np.ndarray = np.zeros((len(LAGS), n_units, n_units), np.float32)
         self.products: np.ndarray = np.zeros((), np.float32)
         """Of each column of the rows with each axis of the embedding."""
         self.sums: np.ndarray = np.zeros((), np.float32)
-        past = np.zeros((max(LAGS), n_units), np.float32)
+        self._past: np.ndarray = np.zeros((max(LAGS), n_units), np.float32)
         for block in blocks:
-            posteriors = np.concatenate([past, block[:, :n_units]])
-            now, past = posteriors[len(past) :], posteriors[-len(past) :]
-            for table, lag in zip(self.lagged, LAGS, strict=True):
-                table += posteriors[len(past) - lag : -lag].T @ now
-            self.products = self.products + block.T @ block[:, n_units:]
-            self.sums = self.sums + block.sum(axis=0)
-            self.rows += len(block)
+            self.add(block)
+
+    def add(self, block: np.ndarray) -> None:
+        """Count the rows that follow those already counted."""
+        reach, n_units = self._past.shape
+        posteriors = np.concatenate([self._past, block[:, :n_units]])
+        now, self._past = posteriors[reach:], posteriors[-reach:]
+        for table, lag in zip(self.lagged, LAGS, strict=True):
+            table += posteriors[reach - lag : -lag].T @ now
+        self.products = self.products + block.T @ block[:, n_units:]
+        self.sums = self.sums + block.sum(axis=0)
+        self.rows += len(block)
 
 
 class SoftSupervectors:
@@ -64,12 +69,15 @@ class SoftSupervectors:
         self.centre_ = np.mean(vectors, axis=0)
         return self
 
-    def count(self, blocks: Iterable[np.ndarray]) -> Statistics:
+    def count(self, blocks: Iterable[np.ndarray] = ()) -> Statistics:
         return Statistics(int(self.n_units_), blocks)
 
     def transform(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
-        """The supervector of one utterance, given as consecutive blocks of rows. Zeros if there are none."""
-        statistics = self.count(blocks)
+        """The supervector of one utterance, given as consecutive blocks of rows."""
+        return self.scale(self.count(blocks))
+
+    def scale(self, statistics: Statistics) -> np.ndarray:
+        """Zeros if no rows were counted."""
         if not statistics.rows:
             return np.zeros_like(self.centre_)
         parts = self._parts(statistics)

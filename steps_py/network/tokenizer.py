@@ -20,6 +20,7 @@ _TEMPERATURE = 1.3
 
 class NetworkTokenizer:
     stride = tdnn.STRIDE
+    on_gpu = False
 
     def __init__(self, folder: Path) -> None:
         self.weights = {

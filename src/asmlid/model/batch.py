@@ -136,10 +136,10 @@ def in_parallel(
 ) -> Iterator:
     """Yield what `work` yields, in order. Workers are forked, so they share the loaded model."""
     global _work
-    tasks = [
-        recordings[first : first + _TASK_RECORDINGS] for first in range(0, len(recordings), _TASK_RECORDINGS)
-    ]
-    workers = min(jobs or usable_cores(), len(tasks))
+    jobs = jobs or usable_cores()
+    size = min(_TASK_RECORDINGS, len(recordings) // jobs) or 1
+    tasks = [recordings[first : first + size] for first in range(0, len(recordings), size)]
+    workers = min(jobs, len(tasks))
     if workers < 2:
         yield from work(recordings)
         return

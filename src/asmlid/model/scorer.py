@@ -14,6 +14,7 @@ from asmlid.local.evaluation.calibration import Calibrator
 from asmlid.model import streams
 from asmlid.model.bundle import CALIBRATION, SCALING, MemberEntry, read_manifest
 from asmlid.steps_py.features import MFCC_CONF, Audio, Mfcc
+from asmlid.steps_py.posteriors import best_units
 from asmlid.utils.config import schema
 from asmlid.utils.errors import DataError
 from asmlid.utils.sets.arrays import load_arrays
@@ -23,6 +24,9 @@ from asmlid.utils.speech import FRAME_RATE, speech_mask
 
 Speech = Iterable[tuple[np.ndarray, np.ndarray]]
 """An utterance: the samples and the speech mask of each piece."""
+
+Heard = tuple[Any, np.ndarray | None]
+"""What a classifier takes, and the acoustic scores of any unit strings."""
 
 
 class Scorer:
@@ -35,13 +39,13 @@ class Scorer:
             for member in self.manifest.members
         ]
         self.main = self.members[0][0]
-        self.streaming = len(self.members) == 1 and isinstance(self.main.settings, schema.Soft)
+        self.streaming = all(isinstance(entry.settings, schema.Soft) for entry in self.manifest.members)
         """Whether audio is heard once, piece by piece. Otherwise it is held, and batches save time."""
 
     @property
     def on_gpu(self) -> bool:
         """A GPU's context does not survive a fork."""
-        return any(getattr(getattr(member[0], "network", None), "on_gpu", False) for member in self.members)
+        return any(own.network.on_gpu for own, *_ in self.members if isinstance(own.settings, schema.Soft))
 
     def with_masks(self, pieces: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return ((piece, speech_mask(piece, self.rate)) for piece in pieces)
@@ -55,15 +59,20 @@ class Scorer:
                 frames[number] += mask.sum()
                 yield piece, mask
 
-        speech = [counted(n) if self.streaming else list(counted(n)) for n in range(len(utterances))]
+        heard: list[list[Heard]]
+        if self.streaming:
+            soft = [member[0] for member in self.members]
+            vectors = [_supervectors(soft, counted(n)) for n in range(len(utterances))]
+            heard = [[(np.array(own), None)] for own in zip(*vectors, strict=True)]
+        else:
+            speech = [list(counted(n)) for n in range(len(utterances))]
+            heard = [[stream.inputs(speech) for stream in member] for member in self.members]
         raw = []
-        for entry, member in zip(self.manifest.members, self.members, strict=True):
-            inputs, acoustic = zip(*(stream.inputs(speech) for stream in member), strict=True)
-            scores = [stream.classify(own) for stream, own in zip(member, inputs, strict=True)]
+        for entry, member, own in zip(self.manifest.members, self.members, heard, strict=True):
+            scores = [stream.classify(inputs) for stream, (inputs, _) in zip(member, own, strict=True)]
+            acoustic, recognisers = [fits for _, fits in own], list(entry.tokenizers)
             raw.append(
-                streams.combine(
-                    entry.settings, scores, acoustic, list(entry.tokenizers), self.manifest.languages
-                )
+                streams.combine(entry.settings, scores, acoustic, recognisers, self.manifest.languages)
             )
         return self.calibrator.transform(np.stack(raw, axis=1), frames / FRAME_RATE), frames / FRAME_RATE
 
@@ -81,11 +90,10 @@ class Stream:
             self.scaling = streams.load_scaling(own / SCALING)
             self.network = streams.frame_tokenizer(self.tokenizer)
 
-    def inputs(self, speech: Sequence[Speech]) -> tuple[Any, np.ndarray | None]:
-        """What the classifier takes, and the acoustic scores of any unit strings."""
+    def inputs(self, speech: Sequence[Speech]) -> Heard:
         match self.settings:
             case schema.Soft():
-                return np.array([self.scaling.transform(self._posteriors(own)) for own in speech]), None
+                return np.array([_supervectors([self], own)[0] for own in speech]), None
             case schema.Gmm():
                 statistics = self._ubm_statistics
                 found = {key: statistics(frames) for key, frames in self._mfccs(speech)}
@@ -99,9 +107,8 @@ class Stream:
         strings = self._strings(speech)
         if isinstance(self.settings, schema.Multigram):
             return [streams.symbols(string, self.settings) for string in strings], None
-        return streams.count_strings(strings, len(self.units), self.settings), streams.acoustic_scores(
-            strings
-        )
+        counts = streams.count_strings(strings, len(self.units), self.settings)
+        return counts, streams.acoustic_scores(strings)
 
     def classify(self, inputs: Any) -> np.ndarray:
         if not isinstance(self.settings, schema.Ivector):
@@ -115,9 +122,10 @@ class Stream:
             raise DataError("this model is an i-vector system, which has no units")
         if not isinstance(self.settings, schema.Soft):
             return self._strings([[(piece, mask)]])[0]
-        best = [rows[:, : len(self.units)].argmax(axis=1) for rows in self._posteriors([(piece, mask)])]
-        labels = np.repeat(np.concatenate([np.zeros(0, int), *best]), self.network.stride)
-        return UnitString.from_frames(labels[: mask.sum()])
+        if not mask.any():
+            return UnitString.empty()
+        labels = best_units(self.network(piece, self.rate, mask), len(self.units)).frame_labels()
+        return UnitString.from_frames(np.repeat(labels, self.network.stride)[: mask.sum()])
 
     def _load_classifier(self, log: Path) -> Any:
         return streams.make_classifier(self.settings, self.tokenizer, log).load_arrays(self._arrays)
@@ -138,9 +146,6 @@ class Stream:
 
         return load_dense(self.tokenizer)
 
-    def _posteriors(self, speech: Speech) -> Iterator[np.ndarray]:
-        return (self.network(piece, self.rate, mask) for piece, mask in speech if mask.any())
-
     def _mfccs(self, speech: Sequence[Speech]) -> Iterator[tuple[str, np.ndarray]]:
         with _kaldi_log() as log:
             yield from Mfcc(self.tokenizer / MFCC_CONF, self.rate)(_numbered(speech), log)
@@ -148,6 +153,16 @@ class Stream:
     def _strings(self, speech: Sequence[Speech]) -> list[UnitString]:
         found = {int(key): self._decoder.decode(frames) for key, frames in self._mfccs(speech)}
         return [found.get(number, UnitString.empty()) for number in range(len(speech))]
+
+
+def _supervectors(soft: Sequence[Stream], speech: Speech) -> list[np.ndarray]:
+    """One utterance's supervector for each stream, in one pass over its audio."""
+    counts = [stream.scaling.count() for stream in soft]
+    for piece, mask in speech:
+        if mask.any():
+            for stream, statistics in zip(soft, counts, strict=True):
+                statistics.add(stream.network(piece, stream.rate, mask))
+    return [stream.scaling.scale(statistics) for stream, statistics in zip(soft, counts, strict=True)]
 
 
 def _numbered(speech: Sequence[Speech]) -> Audio:
