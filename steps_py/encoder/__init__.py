@@ -2,21 +2,18 @@
 
 import shlex
 import sys
-from importlib.metadata import distribution
+from importlib.metadata import requires, version
 from importlib.util import find_spec
+
+from packaging.requirements import Requirement
 
 from asmlid.utils.errors import ConfigError
 
 
 def require_extra() -> None:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise ConfigError(
-            f"`encoder` needs PyTorch and transformers. Install them with:\n  {install_command()}"
-        )
-
-
-def install_command() -> str:
-    """Name the extra's own requirements: asmlid is not on an index, so its name may be a stranger's."""
-    needs = distribution("asmlid").requires or []
-    wanted = [need.partition(";")[0].strip() for need in needs if "encoder" in need.partition(";")[2]]
-    return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+    """The message names the extra's requirements: asmlid is on no index, so that name may be a stranger's."""
+    wanted = [need.partition(";")[0].strip() for need in requires("asmlid") or [] if "encoder" in need]
+    for need in map(Requirement, wanted):
+        if not (find_spec(need.name) and need.specifier.contains(version(need.name), prereleases=True)):
+            command = shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+            raise ConfigError(f"`encoder` needs {need}. Install it and the rest with:\n  {command}")

@@ -12,6 +12,7 @@ require_extra()
 
 import torch  # noqa: E402
 import transformers  # noqa: E402
+from safetensors import SafetensorError  # noqa: E402
 
 from asmlid.steps_py.encoder import hardware  # noqa: E402
 
@@ -27,6 +28,8 @@ def copy_layers(model: str, layers: int, folder: Path) -> None:
     network, features = _load(model)
     is_whisper = network.config.model_type == "whisper"
     stack = network if is_whisper else network.encoder
+    if not hasattr(stack, "layers"):
+        raise _wrong_kind(model, network.config)
     if layers > len(stack.layers):
         raise ConfigError(f"{model} has {len(stack.layers)} layers, so no layer {layers}; lower `layer`")
     stack.layers = stack.layers[: layers or None]
@@ -51,12 +54,16 @@ class Pretrained:
     @torch.inference_mode()
     def run(self, samples: np.ndarray) -> torch.Tensor:
         """One stretch of whole rows, at most 30 s."""
-        hidden = self._whisper(samples) if self.network.config.model_type == "whisper" else self._other(samples)
+        hidden = (
+            self._whisper(samples) if self.network.config.model_type == "whisper" else self._other(samples)
+        )
         return torch.nn.functional.layer_norm(hidden[0].float(), hidden.shape[-1:])
 
     def _whisper(self, samples: np.ndarray) -> torch.Tensor:
         network, gelu = self.network, torch.nn.functional.gelu
-        mels = self.features(samples, sampling_rate=RATE, padding="longest", return_tensors="pt").input_features
+        mels = self.features(
+            samples, sampling_rate=RATE, padding="longest", return_tensors="pt"
+        ).input_features
         # The model's own forward insists on 30 s.
         with hardware.arithmetic():
             hidden = gelu(network.conv2(gelu(network.conv1(mels.to(self.device))))).permute(0, 2, 1)
@@ -76,16 +83,22 @@ def _load(model: str) -> tuple[Any, Any]:
     """The network, without Whisper's decoder or any head, and what makes its input."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    if model.startswith(("/", ".")) and not Path(model).is_dir():
+        raise ConfigError(f"{model}: no such folder; the encoder is a folder, or a name on the hub")
     try:
         config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
         is_whisper = config.model_type == "whisper"
         if not is_whisper and getattr(config, "inputs_to_logits_ratio", 0) != ROW_SAMPLES:
-            raise ConfigError(f"{model} is a {config.model_type} model; use Whisper, or one like wav2vec2")
+            raise _wrong_kind(model, config)
         features = transformers.AutoFeatureExtractor.from_pretrained(model, trust_remote_code=False)
         if config.architectures == ["WhisperEncoder"]:
             encoder = transformers.models.whisper.modeling_whisper.WhisperEncoder
             return encoder.from_pretrained(model, dtype=torch.float32), features
         whole = transformers.AutoModel.from_pretrained(model, dtype=torch.float32, trust_remote_code=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         raise ConfigError(f"cannot load the encoder {model}: {str(error).splitlines()[0]}") from None
     return whole.encoder if is_whisper else whole, features
+
+
+def _wrong_kind(model: str, config: Any) -> ConfigError:
+    return ConfigError(f"{model} is a {config.model_type} model; use Whisper, or one like wav2vec2")

@@ -50,6 +50,7 @@ def test_layers_and_likeness(tmp_path):
         ('[systems.pasm-svm]\ntokenizer = "pasn"', "did you mean `pasm`"),
         ('[systems.default]\ntokenizer = "pasm"', "another kind"),
         ('[tokenizers.pasm]\nstart = "pasm"', "circle"),
+        ("[systems.default]\nshares = [0, 0, 0, 0]", "needs a part above 0"),
         ('[systems.a]\nlike = "a"', "leads back"),
         ('[systems."../a"]\nlike = "pprlm"', "becomes a folder"),
         ('[systems.a]\nkind = "fusion"\nsystems = ["gmm", "gnm"]', "did you mean `gmm`"),

@@ -152,8 +152,12 @@ class Gmm(OnTokenizer, frozen=True):
 class Soft(OnTokenizer, frozen=True):
     copies: CountOrZero = 2
     pairs: Count = 4096
-    shares: tuple[Positive, NotNegative, NotNegative, NotNegative] = (3.0, 1.0, 0.0, 1.0)
+    shares: tuple[NotNegative, NotNegative, NotNegative, NotNegative] = (3.0, 1.0, 0.0, 1.0)
     ridge: Positive = 1.0
+
+    def __post_init__(self) -> None:
+        if not any(self.shares):
+            raise ValueError("`shares` needs a part above 0")
 
 
 class Ivector(OnTokenizer, frozen=True):
