@@ -12,7 +12,9 @@ import os
 import time
 from pathlib import Path
 
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+from asmlid.utils.limits import ONE_THREAD
+
+os.environ.update(ONE_THREAD)
 
 import numpy as np
 import torch
@@ -113,7 +115,9 @@ def compare(builder: Builder, exp: Path, test: str, system: str, most: int | Non
             truth != Scores.read(exp / "scores" / system / f"{test}.tsv").select(ids, test).decisions(),
         )
     )
-    print(f"{exp.name}/{test}, {len(ids)} trials: {name} {spread(100 * theirs)}, {system} {spread(100 * ours)}")
+    print(
+        f"{exp.name}/{test}, {len(ids)} trials: {name} {spread(100 * theirs)}, {system} {spread(100 * ours)}"
+    )
     # Half an error keeps the ratio defined where a system makes none.
     return np.maximum(ours, 0.5 / len(ids)) / np.maximum(theirs, 0.5 / len(ids))
 

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from asmlid.utils.limits import ONE_THREAD
+
 ASMLID = [sys.executable, "-m", "asmlid"]
 
 
@@ -26,7 +28,7 @@ def measure(*command: object, cores: int | None = None, status: int = 0) -> Cost
     process = subprocess.Popen(
         ["taskset", "-c", ",".join(map(str, allowed)), *map(str, command)],
         stdout=subprocess.DEVNULL,
-        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | ONE_THREAD,
     )
     peak, ended = [0], threading.Event()
 

@@ -17,7 +17,7 @@ from asmlid.utils.files import atomic, write_json, write_table
 from asmlid.utils.sets.audio_set import Clip
 from asmlid.utils.sets.shards import MOST_SHARDS
 from asmlid.utils.speech import FRAME_RATE, speech_mask
-from asmlid.utils.stamps import Builder, Workspace, digest
+from asmlid.utils.stamps import Builder, Workspace, digest, file_state
 
 _NO_SPEECH = "has no speech"
 
@@ -69,8 +69,7 @@ def _file_states(entry: str) -> list[tuple[int, int]]:
     for name in names:
         try:
             if Path(name).is_file():
-                status = Path(name).stat()
-                states.append((status.st_size, status.st_mtime_ns))
+                states.append(file_state(Path(name)))
         except OSError:
             continue
     return states

@@ -12,6 +12,7 @@ import numpy as np
 
 from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.audio import PIECE_SECONDS, wav_bytes
+from asmlid.utils.datadir import TABLES
 from asmlid.utils.errors import JobError
 from asmlid.utils.files import atomic, write_table
 from asmlid.utils.kaldi import run as kaldi
@@ -29,7 +30,6 @@ FrontEnd = Callable[[Audio, Path], Iterator[tuple[str, np.ndarray]]]
 Note = TypeVar("Note")
 
 MFCC_CONF = "mfcc.conf"
-_TABLES = ("wav.scp", "segments", "utt2spk", "spk2utt", "utt2lang", "text", "reco2file_and_channel")
 
 
 def make_mfcc(builder: Builder, audio: AudioSet, out: Path, conf: Path) -> Path:
@@ -117,7 +117,7 @@ def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> Fe
     out = space.out.resolve()
     write_table(space.staging / "feats.scp", {key: f"{out}/{place}" for key, place in places.items()})
     write_table(space.staging / "utt2num_frames", frames)
-    for name in _TABLES:
+    for name in TABLES:
         if (audio.folder / name).exists():
             shutil.copyfile(audio.folder / name, space.staging / name)
     return FeatureSet({key: f"{space.staging}/{place}" for key, place in places.items()}, frames)

@@ -33,7 +33,7 @@ class Utterance:
 
     @property
     def language(self) -> str:
-        return self.label.partition(".")[0]
+        return language_of(self.label)
 
     def samples(self, length: int, rate: int) -> tuple[int, int]:
         """Its start and end in a recording of that many samples."""
@@ -77,6 +77,11 @@ class DataDir:
                 write_table(folder / name, rows)
             else:
                 (folder / name).unlink(missing_ok=True)
+
+
+def language_of(label: str) -> str:
+    """What follows the first dot is a dialect."""
+    return label.partition(".")[0]
 
 
 def is_pipe(source: str) -> bool:
@@ -201,7 +206,7 @@ class _Tables:
     def check_labels(self, name: str, labels: dict[str, str]) -> None:
         first_key: dict[str, str] = {}
         for key, label in labels.items():
-            first_key.setdefault(label.partition(".")[0], key)
+            first_key.setdefault(language_of(label), key)
         for language, twin in case_clashes(first_key).items():
             cause = f"label {language!r} differs only in case from {twin!r}; spell them alike or rename one"
             self.complain(name, first_key[language], cause)
@@ -226,7 +231,7 @@ def _word(value: str) -> str:
 
 
 def parse_label(value: str) -> str:
-    if _word(value).partition(".")[0] in ("", NO_DECISION):
+    if language_of(_word(value)) in ("", NO_DECISION):
         raise ValueError(f"has the label {value!r}, which names no language")
     return unicodedata.normalize("NFC", value)
 

@@ -7,3 +7,8 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     """Along rows. The floor keeps out subnormal floats, which slow matrix products badly."""
     exponentials = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -30))
     return exponentials / exponentials.sum(axis=1, keepdims=True)
+
+
+def row_numbers(n_rows: int, rows: np.ndarray | None) -> np.ndarray:
+    """`rows` is indices or a mask; None is all."""
+    return np.arange(n_rows) if rows is None else np.arange(n_rows)[rows]

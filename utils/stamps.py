@@ -126,6 +126,12 @@ def fingerprint(path: Path) -> str:
     return str(stamp["fingerprint"])
 
 
+def file_state(path: Path) -> tuple[int, int]:
+    """Size and time, for files that are too large to read at every stage."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
 def _sizes(folder: Path, names: Any) -> dict[str, int]:
     return {name: (folder / name).stat().st_size for name in names if (folder / name).is_file()}
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from asmlid.local.backends.counts import column_to_ngram
+from asmlid.utils.maths import row_numbers
 
 Ngram = tuple[int, ...]
 Arrays = Mapping[str, np.ndarray]
@@ -35,10 +36,6 @@ class UnitClassifier(Protocol):
 
     def load_arrays(self, arrays: Arrays) -> Self:
         """Restore that state on an instance made with the same parameters."""
-
-
-def row_numbers(n_rows: int, rows: np.ndarray | None) -> np.ndarray:
-    return np.arange(n_rows) if rows is None else np.arange(n_rows)[rows]
 
 
 def rows_by_language(y: np.ndarray, rows: np.ndarray | None) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from asmlid.local.backends.linear import LinearScores
+from asmlid.utils.maths import row_numbers
 
 _BLOCK_ROWS = 2048
 # A speaker's n rows count as n ** 0.25, or the most talkative would define their languages.
@@ -27,7 +28,7 @@ class BalancedRidge(LinearScores):
         from scipy.linalg import cho_factor, cho_solve
         from scipy.linalg.blas import ssyrk
 
-        chosen = np.arange(len(y))[slice(None) if rows is None else rows]
+        chosen = row_numbers(len(y), rows)
         labels, width = y[chosen], X.shape[1]
         counts = np.bincount(labels, minlength=y.max() + 1)
         voices = labels if groups is None else groups[chosen] * len(counts) + labels

@@ -35,7 +35,6 @@ class PairwiseSvm:
     """
 
     n_units: int
-    order: int = 2
     cost: float = 1.0
     svd: int = 0
 

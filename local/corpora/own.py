@@ -9,7 +9,16 @@ from asmlid.local.corpora.manifest import Entry, is_file, read_manifest
 from asmlid.local.corpora.splits import choose_languages, split_by_speaker, write_sets
 from asmlid.local.corpora.trees import files_under
 from asmlid.utils.audio import SUFFIXES
-from asmlid.utils.datadir import CONTROL, DataDir, Utterance, case_clashes, file_entry, parse_label, raise_any
+from asmlid.utils.datadir import (
+    CONTROL,
+    DataDir,
+    Utterance,
+    case_clashes,
+    file_entry,
+    language_of,
+    parse_label,
+    raise_any,
+)
 from asmlid.utils.errors import DataError, listing
 from asmlid.utils.progress import say
 
@@ -70,7 +79,7 @@ def _checked(entries: list[Entry]) -> list[Entry]:
             problems.append(f"{entry.origin}: {error}")
     origins: dict[str, str] = {}
     for entry in by_path.values():
-        origins.setdefault(entry.language.partition(".")[0], entry.origin)
+        origins.setdefault(language_of(entry.language), entry.origin)
     for language, twin in case_clashes(origins).items():
         problems.append(f"{origins[language]}: language {language!r} differs only in case from {twin!r}")
     raise_any(problems)

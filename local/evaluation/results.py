@@ -9,7 +9,7 @@ import numpy as np
 from asmlid.local.evaluation.metrics import Resamples, measure
 from asmlid.local.evaluation.scores import Scores
 from asmlid.local.evaluation.tables import METRICS, aligned, comparison_cells, metric_cell
-from asmlid.utils.datadir import NO_DECISION
+from asmlid.utils.datadir import NO_DECISION, language_of
 from asmlid.utils.errors import DataError, listing
 
 Result = dict[str, Any]
@@ -37,7 +37,7 @@ class Trials:
     @property
     def languages(self) -> list[str]:
         """The true language of each of `ids`."""
-        return [self.labels[key].partition(".")[0] for key in self.ids]
+        return [language_of(self.labels[key]) for key in self.ids]
 
     def match(self, scores: Scores, origin: str) -> tuple[Scores, np.ndarray]:
         """Return the scores of these trials in the order of `ids`, and each one's true column."""

@@ -5,13 +5,11 @@ import signal
 import sys
 
 from asmlid.utils.errors import AsmlidError
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+from asmlid.utils.limits import ONE_THREAD
 
 
 def main() -> None:
-    # Cores are used by jobs, never by threads: sums then do not depend on --nj. Set before NumPy loads.
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    os.environ.update(ONE_THREAD)
     from asmlid.cli import app
 
     try:

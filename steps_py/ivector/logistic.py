@@ -13,6 +13,7 @@ from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.config.schema import Ivector
 from asmlid.utils.files import write_table
 from asmlid.utils.kaldi import run as kaldi
+from asmlid.utils.maths import row_numbers
 
 
 @dataclass(eq=False)
@@ -25,7 +26,7 @@ class KaldiLogistic:
     def fit(
         self, X: np.ndarray, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
     ) -> Self:
-        chosen = np.arange(len(y))[slice(None) if rows is None else rows]
+        chosen = row_numbers(len(y), rows)
         # Kaldi wants classes without gaps, and a fold can lack a language.
         present, classes, counts = np.unique(y[chosen], return_inverse=True, return_counts=True)
         self.present_ = np.isin(np.arange(y.max() + 1), present)

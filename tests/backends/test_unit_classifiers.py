@@ -15,8 +15,8 @@ from asmlid.local.backends.svm import PairwiseSvm
 UNITS = 8
 EMPTY = np.zeros(0, np.int32)
 CLASSIFIERS = {
-    "svm": lambda: PairwiseSvm(n_units=UNITS, order=3),
-    "svm-svd": lambda: PairwiseSvm(n_units=UNITS, order=3, svd=20),
+    "svm": lambda: PairwiseSvm(n_units=UNITS),
+    "svm-svd": lambda: PairwiseSvm(n_units=UNITS, svd=20),
     "ngram": lambda: NgramClassifier(n_units=UNITS, order=2),
     "ngram-mmi": lambda: NgramClassifier(n_units=UNITS, order=3, interpolation="discriminative"),
     "multigram": lambda: MultigramClassifier(n_units=UNITS, iterations=3),

@@ -19,8 +19,8 @@ from asmlid.utils.errors import ConfigError, JobError
 from asmlid.utils.files import atomic, cache_dir, write_json, write_text
 from asmlid.utils.jobs.batch import Batch, Tasks, load, save
 from asmlid.utils.jobs.guard import Guard
-from asmlid.utils.jobs.local import ONE_THREAD
 from asmlid.utils.jobs.queues import Array, Launcher, Slurm
+from asmlid.utils.limits import ONE_THREAD
 
 LEASE = "lease.json"
 LEASE_SECONDS = 0.5

@@ -16,8 +16,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 from asmlid.utils.errors import AsmlidError
 from asmlid.utils.jobs.batch import Batch, Tasks
 from asmlid.utils.jobs.guard import Guard
-
-ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+from asmlid.utils.limits import ONE_THREAD
 
 
 class InProcess:

@@ -12,6 +12,7 @@ from typing import IO
 
 from asmlid.utils.errors import JobError
 from asmlid.utils.kaldi.install import kaldi_binary
+from asmlid.utils.limits import ONE_THREAD
 
 Command = Sequence[object]
 """A binary's name and its arguments."""
@@ -30,7 +31,7 @@ def stream(log: Path, *commands: Command, stdin: Iterable[bytes] = (), allow: in
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_text(" | ".join(map(shlex.join, lines)) + "\n", encoding="utf-8")
     processes: list[subprocess.Popen[bytes]] = []
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = os.environ | ONE_THREAD
     with log.open("ab") as messages:
         for line in lines:
             source = processes[-1].stdout if processes else None

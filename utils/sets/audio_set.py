@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from asmlid.utils.audio import pieces
+from asmlid.utils.datadir import language_of
 from asmlid.utils.errors import DataError
 from asmlid.utils.files import read_json, read_table
 from asmlid.utils.sets.shards import split
@@ -68,7 +69,7 @@ class AudioSet:
     @cached_property
     def languages(self) -> dict[str, str]:
         """Each utterance's language, without its dialect."""
-        return {key: label.partition(".")[0] for key, label in self.table("utt2lang").items()}
+        return {key: language_of(label) for key, label in self.table("utt2lang").items()}
 
     @property
     def ids(self) -> list[str]:

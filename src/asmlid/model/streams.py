@@ -28,7 +28,7 @@ def make_classifier(settings: Single, tokenizer: Path, log: Path) -> Any:
         case schema.Svm():
             from asmlid.local.backends.svm import PairwiseSvm
 
-            return PairwiseSvm(n_units=n_units, order=settings.order, cost=settings.cost, svd=settings.svd)
+            return PairwiseSvm(n_units=n_units, cost=settings.cost, svd=settings.svd)
         case schema.Ngram():
             from asmlid.local.backends.ngram_lm import NgramClassifier
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from asmlid.recipe.plan import Plan
-from asmlid.utils.config.schema import Encoder
 from asmlid.utils.errors import AsmlidError
 from asmlid.utils.kaldi.install import kaldi_binary
 
@@ -22,8 +21,7 @@ def check_tools(plan: Plan) -> None:
     """Install Kaldi if need be, and refuse at once what would fail hours later."""
     for name in ("compute-mfcc-feats", "gmm-latgen-faster", "ivector-extract", "fstcompile"):
         kaldi_binary(name)
-    tokenizers = (member.tokenizer for system in plan.systems for member in plan.members(system).values())
-    if any(isinstance(plan.config.tokenizers[name], Encoder) for name in tokenizers):
+    if any(map(plan.is_pretrained, plan.systems)):
         from asmlid.steps_py.encoder import require_extra
 
         require_extra()

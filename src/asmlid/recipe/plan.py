@@ -1,11 +1,12 @@
 """The options of one run, checked, and saved where its stages find them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
 from asmlid.utils.config.load import unknown
-from asmlid.utils.config.schema import Config, Fusion, Single
+from asmlid.utils.config.schema import Config, Encoder, Fenon, Fusion, Pasm, Single, Tokenizer
 from asmlid.utils.errors import ConfigError, DataError
 from asmlid.utils.files import read_json, write_json
 
@@ -70,6 +71,24 @@ class Plan(msgspec.Struct, kw_only=True):
         if not isinstance(settings, Fusion):
             return {system: settings}
         return {name: single for member in settings.systems for name, single in self.members(member).items()}
+
+    @property
+    def all_members(self) -> dict[str, Single]:
+        return {name: single for system in self.systems for name, single in self.members(system).items()}
+
+    def tokenizers(self, members: Iterable[Single]) -> dict[str, Tokenizer]:
+        """The tokenizers of these systems, each after those that it starts from."""
+
+        def lineage(name: str) -> list[str]:
+            settings = self.config.tokenizers[name]
+            return [*(lineage(settings.start) if isinstance(settings, Pasm | Fenon) else []), name]
+
+        return {name: self.config.tokenizers[name] for own in members for name in lineage(own.tokenizer)}
+
+    def is_pretrained(self, system: str) -> bool:
+        return any(
+            isinstance(own, Encoder) for own in self.tokenizers(self.members(system).values()).values()
+        )
 
     def save(self, exp: Path) -> None:
         """The last run's report goes, since it would pass for this one's. Stage 8 makes it again."""

@@ -39,15 +39,12 @@ def report(systems: Systems) -> None:
         }
         for system in plan.systems
     }
-    members = {name: settings for system in plan.systems for name, settings in plan.members(system).items()}
-    used = list(
-        dict.fromkeys(name for s in members.values() for name in systems.tokenizers.lineage(s.tokenizer))
-    )
-    pretrained = {name for name in used if isinstance(config.tokenizers[name], schema.Encoder)}
+    members = plan.all_members
+    used = plan.tokenizers(members.values())
     marked = [name for name in plan.systems if isinstance(members.get(name), schema.OnStrings | schema.Soft)]
     in_use = {
         "systems": {name: config.systems[name] for name in [*plan.systems, *members]},
-        "tokenizers": {name: config.tokenizers[name] for name in used},
+        "tokenizers": used,
         "data": config.data,
         "calibration": config.calibration,
     }
@@ -57,12 +54,10 @@ def report(systems: Systems) -> None:
         "versions": {"asmlid": __version__, "kaldi": kaldi_version(), "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
         "configuration": msgspec.to_builtins(in_use),
-        "notes": [*data_notes(sets), *tokenizer_notes(systems.tokenizers, used)],
+        "notes": [*data_notes(sets), *tokenizer_notes(systems.tokenizers, list(used))],
         "markers": {name: _markers(systems, name) for name in marked[:_SYSTEMS_WITH_MARKERS]},
         "tables": msgspec.to_builtins(list(config.tables.values())),
-        "pretrained": [
-            s for s in plan.systems if any(m.tokenizer in pretrained for m in plan.members(s).values())
-        ],
+        "pretrained": list(filter(plan.is_pretrained, plan.systems)),
         "stage_seconds": {
             name: round(sum(b.seconds.values()), 1) for name, b in sets.builders.items() if b.seconds
         },

@@ -21,21 +21,11 @@ def run_stage(name: str, exp: Path, plan: Plan) -> None:
 
 class _Stages:
     def __init__(self, systems: Systems) -> None:
-        self.systems, self.tokenizers, self.sets, self.plan = (
-            systems,
-            systems.tokenizers,
-            systems.sets,
-            systems.plan,
-        )
-        self.members = {
-            name: s for system in self.plan.systems for name, s in self.plan.members(system).items()
-        }
+        self.systems, self.tokenizers = systems, systems.tokenizers
+        self.sets, self.plan = systems.sets, systems.plan
         # The baseline is a pipeline of its own, and all of it runs in stage 6.
-        self.own = {name: s for name, s in self.members.items() if not isinstance(s, schema.Ivector)}
-        used = (
-            name for settings in self.own.values() for name in self.tokenizers.lineage(settings.tokenizer)
-        )
-        self.used = {name: self.sets.config.tokenizers[name] for name in used}
+        self.own = {name: s for name, s in self.plan.all_members.items() if not isinstance(s, schema.Ivector)}
+        self.used = self.plan.tokenizers(self.own.values())
 
     def data(self) -> None:
         from asmlid.recipe.notes import data_notes
@@ -83,7 +73,7 @@ class _Stages:
                 self.systems.inputs(member, name)
 
     def classifiers(self) -> None:
-        for member in self.members:
+        for member in self.plan.all_members:
             self.systems.classifier(member)
             for name in self.sets.trials:
                 self.systems.inputs(member, name)

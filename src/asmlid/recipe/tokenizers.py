@@ -22,7 +22,7 @@ from asmlid.utils.config import schema
 from asmlid.utils.config.load import CONF_DIR
 from asmlid.utils.errors import ConfigError, listing
 from asmlid.utils.sets.tokenizer_dir import read_settings
-from asmlid.utils.stamps import Workspace, fingerprint
+from asmlid.utils.stamps import Workspace, file_state, fingerprint
 
 READY_MADE = Path(__file__).parents[1] / "ready_made"
 
@@ -35,14 +35,6 @@ class Tokenizers:
     def __init__(self, sets: Sets) -> None:
         self.sets, self.plan, self.settings = sets, sets.plan, sets.config.tokenizers
         self._folders: dict[str, Path] = {}
-
-    def lineage(self, name: str) -> list[str]:
-        """A tokenizer, after those that it starts from."""
-        settings = self.settings[name]
-        return [
-            *(self.lineage(settings.start) if isinstance(settings, schema.Pasm | schema.Fenon) else []),
-            name,
-        ]
 
     @cached_property
     def transcribed_languages(self) -> list[str]:
@@ -156,7 +148,10 @@ class Tokenizers:
             from asmlid.steps_py.encoder.train import train_encoder_units
 
             audio = sets.audio(sets.acoustic)
-            return build(partial(train_encoder_units, audio=audio), audio.folder)
+            make = partial(train_encoder_units, audio=audio, settings=settings)
+            # A model in a folder may be trained further. A name on the hub has no files here.
+            files = [file_state(path) for path in sorted(Path(settings.model).glob("[!.]*"))]
+            return sets.build("units", f"tokenizers/{name}", make, [settings, files], [audio.folder])
 
         (trained_on,) = self.training_sets(name)
         feats = sets.mfcc(trained_on)
