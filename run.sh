@@ -28,7 +28,7 @@ if wanted 2; then
 fi
 
 if wanted 3; then
-  # The ASM, P-ASM, codebook, fenon and network tokenizers.
+  # The ASM, P-ASM, codebook, fenon, network and encoder tokenizers.
   asmlid stage units "$exp"
 fi
 

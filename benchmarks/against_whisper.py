@@ -4,11 +4,13 @@ python benchmarks/against_whisper.py EXP_DIR... [--system NAME] [--most N]
 
 Each EXP_DIR is a finished run that has the system. Whisper hears the same audio and chooses among the
 training set's languages. It cannot name a language that it has no token for. Its decisions are kept
-under EXP_DIR/whisper. Speed is timed if the first EXP_DIR exported the system as its model.
+under EXP_DIR/whisper.
 """
 
 import argparse
 import os
+import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -19,6 +21,7 @@ os.environ.update(ONE_THREAD)
 import numpy as np
 import torch
 import transformers
+from measure import ASMLID
 
 import asmlid
 from asmlid.local.evaluation.metrics import Resamples, balanced_shares
@@ -128,7 +131,10 @@ def spread(values: np.ndarray, digits: int = 1) -> str:
 
 
 def compare_speed(exp: Path, system: str) -> None:
-    audio, model = AudioSet(exp / "data" / Plan.load(exp).tests[0]), asmlid.load(exp / "model")
+    audio = AudioSet(exp / "data" / Plan.load(exp).tests[0])
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([*ASMLID, "export", exp, system, folder], check=True)
+        model = asmlid.load(folder)
     samples = join(block for clip in spaced_clips(audio, 100) for block in clip.blocks())
     clips = np.resize(samples, (SPEED_CLIPS + 1, 5 * audio.rate))
     speeds = []
@@ -155,8 +161,7 @@ def main() -> None:
             for test in Plan.load(exp).tests
         ]
     print(f"error over Whisper's, geometric mean: {spread(np.exp(np.log(ratios).mean(axis=0)), 2)}")
-    if Plan.load(options.experiments[0]).systems[0] == options.system:
-        compare_speed(options.experiments[0], options.system)
+    compare_speed(options.experiments[0], options.system)
 
 
 if __name__ == "__main__":

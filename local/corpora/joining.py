@@ -14,6 +14,7 @@ from asmlid.utils.datadir import DataDir, Utterance, file_entry
 from asmlid.utils.errors import AudioError
 from asmlid.utils.files import atomic
 from asmlid.utils.progress import progress, say
+from asmlid.utils.stamps import file_state
 
 TRIALS_PER_SPEAKER = 10
 """In crowd-sourced corpora a few speakers hold most of the clips, and would decide the error rate."""
@@ -58,7 +59,7 @@ def cut_trials(data: DataDir, seconds: int, most: int = TRIALS_PER_SPEAKER) -> D
 
 
 def _fingerprint(paths: list[Path]) -> str:
-    facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+    facts = [(path.name, *file_state(path)) for path in paths]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:8]
 
 

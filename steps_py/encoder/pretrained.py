@@ -19,12 +19,14 @@ from asmlid.steps_py.encoder import hardware  # noqa: E402
 RATE = 16000
 ROW_SAMPLES = 320
 
-# Attention costs the square of this, and longer stretches are no more accurate.
+# Attention costs the square of this.
 _STRETCH_SAMPLES = 10 * RATE
+# Lower layers know too little of the language, and higher ones cost time without gain.
+_BEST_DEPTH = 2 / 3
 
 
 def copy_layers(model: str, layers: int, folder: Path) -> None:
-    """Save that many layers of a model on the hub or in a folder; 0 keeps them all."""
+    """Save that many layers of a model on the hub or in a folder; 0 follows its depth."""
     network, features = _load(model)
     is_whisper = network.config.model_type == "whisper"
     stack = network if is_whisper else network.encoder
@@ -32,7 +34,7 @@ def copy_layers(model: str, layers: int, folder: Path) -> None:
         raise _wrong_kind(model, network.config)
     if layers > len(stack.layers):
         raise ConfigError(f"{model} has {len(stack.layers)} layers, so no layer {layers}; lower `layer`")
-    stack.layers = stack.layers[: layers or None]
+    stack.layers = stack.layers[: layers or round(_BEST_DEPTH * len(stack.layers))]
     setattr(network.config, "encoder_layers" if is_whisper else "num_hidden_layers", len(stack.layers))
     network.save_pretrained(folder)
     features.save_pretrained(folder)

@@ -104,10 +104,10 @@ def test_without_padding_whisper_gives_what_its_own_forward_gives(
 
 
 @needs_extra
-def test_a_wav2vec2_style_model_gives_a_row_for_every_20_ms(tmp_path):
+def test_a_wav2vec2_style_model_keeps_two_thirds_of_its_layers_and_gives_a_row_every_20_ms(tmp_path):
     from asmlid.steps_py.encoder.pretrained import Pretrained, copy_layers
 
-    copy_layers(save_hubert(tmp_path / "whole"), 2, tmp_path / "part")
+    copy_layers(save_hubert(tmp_path / "whole"), 0, tmp_path / "part")
     encoder = Pretrained(tmp_path / "part")
     assert len(encoder.network.encoder.layers) == 2
     for count in (100, 16000, 400001):
