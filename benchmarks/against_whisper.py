@@ -10,7 +10,6 @@ under EXP_DIR/whisper.
 import argparse
 import os
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
@@ -132,9 +131,8 @@ def spread(values: np.ndarray, digits: int = 1) -> str:
 
 def compare_speed(exp: Path, system: str) -> None:
     audio = AudioSet(exp / "data" / Plan.load(exp).tests[0])
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([*ASMLID, "export", exp, system, folder], check=True)
-        model = asmlid.load(folder)
+    subprocess.run([*ASMLID, "export", exp, system, folder := exp / "whisper/models" / system], check=True)
+    model = asmlid.load(folder)
     samples = join(block for clip in spaced_clips(audio, 100) for block in clip.blocks())
     clips = np.resize(samples, (SPEED_CLIPS + 1, 5 * audio.rate))
     speeds = []

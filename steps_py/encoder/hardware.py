@@ -1,5 +1,6 @@
 """Running a network on the fastest arithmetic that the machine has."""
 
+import os
 from contextlib import AbstractContextManager
 
 import torch
@@ -11,6 +12,9 @@ def device() -> str:
 
 def prepare(network: torch.nn.Module) -> None:
     """Move a float32 network to the device, to be run within `arithmetic()`."""
+    # PyTorch keeps 1,024 kernels, each for one length of input. That costs up to 0.8 GB and saves no time.
+    for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "32")
     network.eval().to(device())
     if _has_bfloat16():
         # Autocast alone would round the weights anew at every call.
