@@ -135,8 +135,11 @@ def compare_speed(exp: Path, system: str) -> None:
     model = asmlid.load(folder)
     samples = join(block for clip in spaced_clips(audio, 100) for block in clip.blocks())
     clips = np.resize(samples, (SPEED_CLIPS + 1, 5 * audio.rate))
-    speeds = []
-    for identify in (Detector(checkpoint(exp, system), model.languages), model.identify):
+    detector, speeds = Detector(checkpoint(exp, system), model.languages), []
+    if not detector.tokens:
+        print("Whisper knows none of these languages, so there is no speed to compare")
+        return
+    for identify in (detector, model.identify):
         identify(clips[0], audio.rate)
         started = time.perf_counter()
         for clip in clips[1:]:
