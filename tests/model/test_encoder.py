@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from commands import ROOT, asmlid, recipe_arguments, run_recipe
 
+from asmlid import load
 from asmlid.local.evaluation.scores import Scores
 from asmlid.model.scorer import Scorer
 from asmlid.steps_py import encoder
@@ -65,6 +66,19 @@ def test_encoder_trains_fuses_and_identifies_offline_a_piece_at_a_time(corpus, t
     scorer = Scorer(tmp_path / "model")
     assert scorer.score([pieces()])[1] == pytest.approx(6 * scorer.score([[clip]])[1])
     assert max(held) <= 2
+
+
+@needs_extra
+def test_a_stored_encoder_model_gives_its_supervector_and_scores(monkeypatch):
+    """A miniature Whisper with random weights, in format 1. Never make this fixture again."""
+    from asmlid.steps_py.encoder import hardware
+
+    monkeypatch.setattr(hardware, "_has_bfloat16", lambda: False)
+    folder = ROOT / "tests/model/format1"
+    model, expected = load(folder / "encoder/model"), load_arrays(folder / "encoder/expected.npz")
+    assert model.supervector(folder / "clip.flac") == pytest.approx(expected["supervector"], abs=2e-3)
+    scores = model.identify(folder / "clip.flac").log_probabilities
+    assert list(scores.values()) == pytest.approx(expected["scores"], abs=2e-3)
 
 
 def noise(count):
