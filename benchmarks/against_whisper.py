@@ -27,15 +27,17 @@ from asmlid.local.evaluation.metrics import Resamples, balanced_shares
 from asmlid.local.evaluation.scores import Scores
 from asmlid.recipe.plan import Plan
 from asmlid.steps_py.encoder import hardware
+from asmlid.steps_py.encoder.pretrained import RATE
 from asmlid.utils.audio import join, resample
 from asmlid.utils.config.schema import Encoder
 from asmlid.utils.jobs import Jobs
+from asmlid.utils.maths import spread
 from asmlid.utils.sets.audio_set import AudioSet, Clip
 from asmlid.utils.sets.shards import split
 from asmlid.utils.stamps import Builder, Workspace
 
 SPEED_CLIPS = 20
-WHISPER_RATE, WHISPER_SECONDS = 16000, 30
+WHISPER_SECONDS = 30
 
 
 class Detector:
@@ -54,8 +56,8 @@ class Detector:
         """One decoder step from the start token, as in Whisper's `detect_language`."""
         if not self.tokens:
             return "-"
-        audio, device = resample(samples, rate, WHISPER_RATE), hardware.device()
-        mels = self.features(audio, sampling_rate=WHISPER_RATE, return_tensors="pt").input_features
+        audio, device = resample(samples, rate, RATE), hardware.device()
+        mels = self.features(audio, sampling_rate=RATE, return_tensors="pt").input_features
         start = torch.tensor([[self.model.generation_config.decoder_start_token_id]], device=device)
         with hardware.arithmetic():
             hidden = self.model.model(mels.to(device), decoder_input_ids=start, use_cache=False)[0]
@@ -84,8 +86,7 @@ def spaced_clips(audio: AudioSet, most: int | None) -> list[Clip]:
     chosen = []
     for language in languages:
         own = [clip for clip in audio.clips if audio.languages[clip.id] == language]
-        count = min(most // len(languages), len(own))
-        chosen += [own[number * len(own) // count] for number in range(count)]
+        chosen += [own[n] for n in spread(np.arange(len(own)), most // len(languages))]
     return chosen
 
 
@@ -117,14 +118,13 @@ def compare(builder: Builder, exp: Path, test: str, system: str, most: int | Non
             truth != Scores.read(exp / "scores" / system / f"{test}.tsv").select(ids, test).decisions(),
         )
     )
-    print(
-        f"{exp.name}/{test}, {len(ids)} trials: {name} {spread(100 * theirs)}, {system} {spread(100 * ours)}"
-    )
+    errors = f"{name} {with_interval(100 * theirs)}, {system} {with_interval(100 * ours)}"
+    print(f"{exp.name}/{test}, {len(ids)} trials: {errors}")
     # Half an error keeps the ratio defined where a system makes none.
     return np.maximum(ours, 0.5 / len(ids)) / np.maximum(theirs, 0.5 / len(ids))
 
 
-def spread(values: np.ndarray, digits: int = 1) -> str:
+def with_interval(values: np.ndarray, digits: int = 1) -> str:
     low, high = np.percentile(values[1:], [2.5, 97.5])
     return f"{values[0]:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
 
@@ -161,7 +161,7 @@ def main() -> None:
             for exp in options.experiments
             for test in Plan.load(exp).tests
         ]
-    print(f"error over Whisper's, geometric mean: {spread(np.exp(np.log(ratios).mean(axis=0)), 2)}")
+    print(f"error over Whisper's, geometric mean: {with_interval(np.exp(np.log(ratios).mean(axis=0)), 2)}")
     compare_speed(options.experiments[0], options.system)
 
 

@@ -12,3 +12,8 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 def row_numbers(n_rows: int, rows: np.ndarray | None) -> np.ndarray:
     """`rows` is indices or a mask; None is all."""
     return np.arange(n_rows) if rows is None else np.arange(n_rows)[rows]
+
+
+def spread(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of the rows, evenly spaced."""
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]

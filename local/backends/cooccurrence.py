@@ -16,7 +16,7 @@ _STATE = ("n_units", "pairs", "pair_weights", "unit_means", "shares", "centre")
 class Statistics:
     """Sums over rows of unit posteriors and embeddings. Their size does not grow with the audio."""
 
-    def __init__(self, n_units: int, blocks: Iterable[np.ndarray] = ()) -> None:
+    def __init__(self, n_units: int, blocks: Iterable[np.ndarray]) -> None:
         self.rows = 0
         self.lagged: np.ndarray = np.zeros((len(LAGS), n_units, n_units), np.float32)
         self.products: np.ndarray = np.zeros((), np.float32)

@@ -51,11 +51,6 @@ def row_blocks(X: csr_array, rows: np.ndarray | None = None, extra: int = 0) -> 
     yield from np.split(rows, np.flatnonzero(np.diff(blocks)) + 1)
 
 
-def spread(rows: np.ndarray, most: int) -> np.ndarray:
-    """At most so many of the rows, evenly spaced."""
-    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
-
-
 def strongest_ngrams(columns: np.ndarray, strengths: np.ndarray, n_units: int, top: int) -> list[Ngram]:
     best = np.argsort(-strengths, kind="stable")[:top]
     return [column_to_ngram(column, n_units) for column in columns[best[strengths[best] > 0]]]

@@ -13,12 +13,12 @@ from asmlid.local.backends.estimator import (
     pack_sparse,
     row_blocks,
     rows_by_language,
-    spread,
     strongest_ngrams,
     unpack_sparse,
 )
 from asmlid.local.backends.interpolation import Frequencies, HeldOut, MutualInformation, likelihood_shares
 from asmlid.utils.errors import ConfigError
+from asmlid.utils.maths import spread
 
 _HELD_OUT_SHARE = 0.2
 # Three weights a language need little data. These bound the work, whatever the corpus's size.

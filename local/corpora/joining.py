@@ -13,6 +13,7 @@ from asmlid.utils.audio import duration, pcm16, read_native, resample
 from asmlid.utils.datadir import DataDir, Utterance, file_entry
 from asmlid.utils.errors import AudioError
 from asmlid.utils.files import atomic
+from asmlid.utils.maths import spread
 from asmlid.utils.progress import progress, say
 from asmlid.utils.stamps import file_state
 
@@ -51,10 +52,7 @@ def cut_trials(data: DataDir, seconds: int, most: int = TRIALS_PER_SPEAKER) -> D
             replace(whole, id=f"{whole.id}-{seconds}s-{n:04d}", start=n * seconds, end=(n + 1) * seconds)
             for n in range(count)
         ]
-    trials = []
-    for own in candidates.values():
-        kept = min(most, len(own))
-        trials += [own[n * len(own) // kept] for n in range(kept)]
+    trials = [own[n] for own in candidates.values() for n in spread(np.arange(len(own)), most)]
     return replace(data, utterances=trials)
 
 

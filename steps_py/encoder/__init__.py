@@ -12,7 +12,8 @@ from asmlid.utils.errors import ConfigError
 
 def require_extra() -> None:
     """The message names the extra's requirements: asmlid is on no index, so that name may be a stranger's."""
-    wanted = [need.partition(";")[0].strip() for need in requires("asmlid") or [] if "encoder" in need]
+    needs = (line.partition(";") for line in requires("asmlid") or [])
+    wanted = [need.strip() for need, _, marker in needs if "encoder" in marker]
     for need in map(Requirement, wanted):
         if not (find_spec(need.name) and need.specifier.contains(version(need.name), prereleases=True)):
             command = shlex.join([sys.executable, "-m", "pip", "install", *wanted])

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from commands import ROOT, asmlid, recipe_arguments, run_recipe
+from commands import ROOT, asmlid, recipe_arguments, run_recipe, write_config
 
 from asmlid import load
 from asmlid.local.evaluation.scores import Scores
@@ -115,6 +115,7 @@ def test_without_padding_whisper_gives_what_its_own_forward_gives(
         first_layer = whole(mels, output_hidden_states=True).hidden_states[1][0]
     difference = encoder.run(samples).cpu() - torch.nn.functional.layer_norm(first_layer, [384])
     assert least <= difference.std() < most
+    assert bfloat16 or difference.abs().max() < 1e-4
 
 
 @needs_extra
@@ -126,6 +127,9 @@ def test_a_wav2vec2_style_model_keeps_two_thirds_of_its_layers_and_gives_a_row_e
     assert len(encoder.network.encoder.layers) == 2
     for count in (100, 16000, 400001):
         assert encoder(noise(count)).shape == (-(-count // 320), 32)
+    whole = Pretrained(tmp_path / "whole")
+    del whole.network.encoder.layers[2]
+    np.testing.assert_allclose(encoder(noise(400001)), whole(noise(400001)), atol=1e-5)
 
 
 @needs_extra
@@ -143,13 +147,12 @@ def test_weights_and_input_go_to_the_device(tmp_path, monkeypatch, kind):
 
 @needs_extra
 def test_a_model_folder_that_changed_is_not_taken_for_the_old_one(corpus, tmp_path):
-    (tmp_path / "c.toml").write_text(
-        f'extends = "tiny"\n[tokenizers.encoder]\nmodel = "{tmp_path / "hubert"}"\nlayer = 1\n'
-    )
+    table = f'[tokenizers.encoder]\nmodel = "{tmp_path / "hubert"}"\nlayer = 1'
+    config = write_config(tmp_path / "c.toml", table)
     units = []
     for seed in (0, 1):
         save_hubert(tmp_path / "hubert", seed)
-        options = ["--config", tmp_path / "c.toml", "--nj", 1]
+        options = ["--config", config, "--nj", 1]
         asmlid("train-tokenizer", *options, "encoder", corpus / "test", tmp_path / "exp")
         units.append(load_arrays(tmp_path / "exp/tokenizers/encoder/units.npz")["centroids"])
     assert not np.allclose(*units)

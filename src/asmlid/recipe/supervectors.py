@@ -26,7 +26,8 @@ from asmlid.utils.stamps import Folders, Workspace
 _SCALING_ROWS = 200_000
 # Beyond this, there are real speakers enough.
 _MOST_HOURS_TO_DISTORT = 20
-# Training windows are as long as trials: about 3, 10 and 30 s of audio, at 30 or 40 ms a row.
+# Training windows are as long as trials: about 3, 10 and 30 s of audio, at 30 ms a row.
+# An encoder's rows are a third longer, and so are its windows.
 _WINDOW_ROWS = (80, 270, 800)
 _MOST_WINDOWS_OF_A_LENGTH = 48_000
 
