@@ -1,40 +1,74 @@
-"""A residual time-delay network: filterbanks in, a hidden layer and state scores out, every 30 ms."""
+"""A residual time-delay network: filterbanks in, a hidden layer and scores out, every few frames."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from asmlid.steps_py.network.filterbank import BANDS
 from asmlid.utils.maths import softmax
 
-STRIDE = 3
-
-_INPUT_FRAMES = 9
 _BOTTLENECK = 64
-_DILATIONS = (1, 1, 1, 2, 2)
 
 Weights = dict[str, np.ndarray]
 
 
-def initial_weights(width: int, outputs: int, random: np.random.Generator) -> Weights:
-    shapes = {"input": (_INPUT_FRAMES * BANDS, width)}
-    shapes |= {f"block{number}": (3 * width, width) for number in range(len(_DILATIONS))}
-    shapes |= {"bottleneck": (width, _BOTTLENECK), "output": (_BOTTLENECK, outputs)}
-    weights = {name: random.normal(0, shape[0] ** -0.5, shape) for name, shape in shapes.items()}
-    weights |= {f"{name}_bias": np.zeros(shape[1]) for name, shape in shapes.items()}
+@dataclass(frozen=True)
+class Shape:
+    """What the weights' own shapes do not say about a network. The defaults are those of format 1."""
+
+    stride: int = 3
+    """Frames from one row to the next."""
+    input_frames: int = 9
+    """Frames that the first layer sees. An odd number."""
+    dilations: tuple[int, ...] = (1, 1, 1, 2, 2)
+    """For each block, how many rows away its two neighbours are."""
+
+    @property
+    def reach(self) -> int:
+        """How many frames a row depends on, to each side of its own."""
+        return self.input_frames // 2 + self.stride * sum(self.dilations)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What to save beside the weights."""
+        return {"shape": np.array([self.stride, self.input_frames, *self.dilations])}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The shape that was saved with these weights."""
+        if "shape" not in arrays:
+            return cls()
+        stride, input_frames, *dilations = map(int, arrays["shape"])
+        return cls(stride, input_frames, tuple(dilations))
+
+
+def initial_weights(
+    shape: Shape, bands: int, width: int, outputs: int, random: np.random.Generator
+) -> Weights:
+    """Random weights for frames of `bands` features, hidden layers of `width`, and `outputs` classes."""
+    bottleneck = min(_BOTTLENECK, width)
+    sizes = {"input": (shape.input_frames * bands, width)}
+    sizes |= {f"block{number}": (3 * width, width) for number in range(len(shape.dilations))}
+    sizes |= {"bottleneck": (width, bottleneck), "output": (bottleneck, outputs)}
+    weights = {name: random.normal(0, size[0] ** -0.5, size) for name, size in sizes.items()}
+    weights |= {f"{name}_bias": np.zeros(size[1]) for name, size in sizes.items()}
     return {name: array.astype(np.float32) for name, array in weights.items()}
 
 
-def splice_input(features: np.ndarray) -> np.ndarray:
-    """One row for every third frame, from the first: that frame with its neighbours."""
-    padded = np.pad(features, ((_INPUT_FRAMES // 2, _INPUT_FRAMES // 2), (0, 0)), mode="edge")
-    return np.lib.stride_tricks.sliding_window_view(padded.ravel(), _INPUT_FRAMES * BANDS)[
-        :: STRIDE * BANDS
-    ].copy()
+def splice_input(shape: Shape, features: np.ndarray) -> np.ndarray:
+    """One row for every `stride` frames, from the first: that frame with its neighbours."""
+    bands, side = features.shape[1], shape.input_frames // 2
+    padded = np.pad(features, ((side, side), (0, 0)), mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded.ravel(), shape.input_frames * bands)
+    return windows[:: shape.stride * bands].copy()
 
 
-def forward(weights: Weights, spliced: np.ndarray, tape: list | None = None) -> tuple[np.ndarray, np.ndarray]:
+def forward(
+    shape: Shape, weights: Weights, spliced: np.ndarray, tape: list | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the last hidden layer and the scores. `tape` collects what `backward` needs."""
     hidden = _affine(weights, "input", spliced)
-    for number, dilation in enumerate(_DILATIONS):
+    for number, dilation in enumerate(shape.dilations):
         normed, scale = _normalise(hidden)
         context = _with_neighbours(normed, dilation)
         update = _affine(weights, f"block{number}", context)
@@ -49,10 +83,12 @@ def forward(weights: Weights, spliced: np.ndarray, tape: list | None = None) -> 
     return normed, _affine(weights, "output", bottleneck)
 
 
-def loss_and_gradients(weights: Weights, spliced: np.ndarray, targets: np.ndarray) -> tuple[float, Weights]:
+def loss_and_gradients(
+    shape: Shape, weights: Weights, spliced: np.ndarray, targets: np.ndarray
+) -> tuple[float, Weights]:
     """The mean cross-entropy, and its gradients."""
     tape: list = []
-    error = softmax(forward(weights, spliced, tape)[1])
+    error = softmax(forward(shape, weights, spliced, tape)[1])
     correct = np.arange(len(error)), targets
     loss = float(-np.log(error[correct] + 1e-12).mean())
     error[correct] -= 1
@@ -66,7 +102,7 @@ def loss_and_gradients(weights: Weights, spliced: np.ndarray, targets: np.ndarra
 
     normed, scale, bottleneck = tape.pop()
     error = _through_norm(through("bottleneck", normed, through("output", bottleneck, error)), normed, scale)
-    for number, dilation in reversed(list(enumerate(_DILATIONS))):
+    for number, dilation in reversed(list(enumerate(shape.dilations))):
         normed, scale, context, update = tape.pop()
         before, now, after = np.hsplit(through(f"block{number}", context, error * (update > 0)), 3)
         now[:-dilation] += before[dilation:]

@@ -19,13 +19,14 @@ _TEMPERATURE = 1.3
 
 
 class NetworkTokenizer:
-    stride = tdnn.STRIDE
     on_gpu = False
 
     def __init__(self, folder: Path) -> None:
         self.weights = {
             name: array.astype(np.float32) for name, array in load_arrays(folder / WEIGHTS).items()
         }
+        self.shape = tdnn.Shape.from_arrays(self.weights)
+        self.stride = self.shape.stride
         self.sum_states = np.repeat(
             np.eye(len(self.weights["output_bias"]) // STATES, dtype=np.float32), STATES, 0
         )
@@ -35,6 +36,8 @@ class NetworkTokenizer:
     ) -> np.ndarray:
         power = power_spectrum(resample(piece, rate, RATE), mask)
         energies = distort(power, random)[0] if random else power @ mel_matrix()
-        hidden, scores = tdnn.forward(self.weights, tdnn.splice_input(normalise(energies)))
+        hidden, scores = tdnn.forward(
+            self.shape, self.weights, tdnn.splice_input(self.shape, normalise(energies))
+        )
         embedding = hidden @ self.weights["embedding"] + self.weights["embedding_bias"]
         return np.hstack([softmax(scores / _TEMPERATURE) @ self.sum_states, embedding])

@@ -7,7 +7,8 @@ import numpy as np
 from asmlid.steps_py.hmm.model import alignment_of
 from asmlid.steps_py.network import tdnn
 from asmlid.steps_py.network.augment import distort
-from asmlid.steps_py.network.filterbank import RATE, normalise, power_spectrum
+from asmlid.steps_py.network.filterbank import BANDS, RATE, normalise, power_spectrum
+from asmlid.steps_py.network.optimiser import Optimiser
 from asmlid.steps_py.network.tdnn import Weights
 from asmlid.steps_py.network.tokenizer import STATES, WEIGHTS
 from asmlid.steps_py.posteriors import fit_embedding
@@ -29,8 +30,7 @@ _ROUND_SECONDS = 2400
 _PROJECTION_SECONDS = 1200
 _CHUNK_ROWS, _BATCH_CHUNKS = 48, 32
 _LEARNING_RATE = 0.05
-_MOMENTUM = 0.9
-_DECAY = 0.02
+_SHAPE = tdnn.Shape()
 
 Example = tuple[Clip, UnitString]
 
@@ -48,7 +48,7 @@ def train_network(
     rounds = max(1, round(settings.epochs * sum(map(_seconds, examples)) / _ROUND_SECONDS / _REPLICAS))
     portions = np.array_split(order, rounds * _REPLICAS)
 
-    weights = tdnn.initial_weights(settings.width, STATES * len(units), random)
+    weights = tdnn.initial_weights(_SHAPE, BANDS, settings.width, STATES * len(units), random)
     history = []
     for number in progress(range(rounds), f"training {space.out.name}"):
         span = number / rounds, (number + 1) / rounds
@@ -62,7 +62,7 @@ def train_network(
         write_text(space.log / "train.log", "".join(history))
 
     some = sample(examples, list(map(_seconds, examples)), _PROJECTION_SECONDS)
-    hidden = np.concatenate([tdnn.forward(weights, _rows(example, random)[0])[0] for example in some])
+    hidden = np.concatenate([tdnn.forward(_SHAPE, weights, _rows(example, random)[0])[0] for example in some])
     weights |= fit_embedding(hidden)
     save_arrays(space.staging / WEIGHTS, {name: array.astype(np.float16) for name, array in weights.items()})
     write_description(space.staging, settings, units)
@@ -81,12 +81,12 @@ def _train_replica(
     )
     starts = random.permutation(np.arange(0, len(inputs), _CHUNK_ROWS))
     batches = np.array_split(starts, max(1, len(starts) // _BATCH_CHUNKS))
-    optimiser = _Optimiser(weights)
+    optimiser = Optimiser(weights)
     losses = []
     for done, batch in zip(np.linspace(*span, len(batches), endpoint=False), batches, strict=True):
         # A batch is one long sequence: the joins between its chunks act as a little noise.
         rows = (batch[:, None] + np.arange(_CHUNK_ROWS)).ravel() % len(inputs)
-        loss, gradients = tdnn.loss_and_gradients(optimiser.weights, inputs[rows], targets[rows])
+        loss, gradients = tdnn.loss_and_gradients(_SHAPE, optimiser.weights, inputs[rows], targets[rows])
         optimiser.step(gradients, float(_LEARNING_RATE * min(0.1 + 50 * done, 1, 1.4 * (1 - done))))
         losses.append(loss)
     return optimiser.weights, float(np.mean(losses))
@@ -99,39 +99,4 @@ def _rows(example: Example, random: np.random.Generator) -> tuple[np.ndarray, np
     )
     states = (alignment_of(string, STATES) - 1) // 2
     energies, source = distort(power, random)
-    return tdnn.splice_input(normalise(energies)), states[source[:: tdnn.STRIDE]]
-
-
-class _Optimiser:
-    """Muon for the hidden matrices (momentum, made orthogonal), and Adam for the rest."""
-
-    def __init__(self, weights: Weights) -> None:
-        self.weights = {name: array.copy() for name, array in weights.items()}
-        self.momenta = {name: np.zeros_like(array) for name, array in weights.items()}
-        self.squares = {
-            name: np.zeros_like(a) for name, a in weights.items() if a.ndim == 1 or name == "output"
-        }
-        self.steps = 0
-
-    def step(self, gradients: Weights, rate: float) -> None:
-        self.steps += 1
-        for name, gradient in gradients.items():
-            momentum = self.momenta[name]
-            momentum += (1 - _MOMENTUM) * (gradient - momentum)
-            if name in self.squares:
-                self.squares[name] += max(0.02, 1 / self.steps) * (gradient**2 - self.squares[name])
-                self.weights[name] -= 0.3 * rate * momentum / (np.sqrt(self.squares[name]) + 1e-8)
-            else:
-                self.weights[name] *= 1 - rate * _DECAY
-                self.weights[name] -= rate * _orthogonalise(
-                    momentum + (1 - _MOMENTUM) * (gradient - momentum)
-                )
-
-
-def _orthogonalise(matrix: np.ndarray) -> np.ndarray:
-    """Push every singular value towards 1, by the quintic Newton-Schulz iteration of Jordan et al."""
-    matrix = matrix / (np.linalg.norm(matrix) + np.float32(1e-12))
-    for _ in range(4):
-        gram = matrix.T @ matrix
-        matrix = 3.4445 * matrix + matrix @ (2.0315 * (gram @ gram) - 4.775 * gram)
-    return matrix
+    return tdnn.splice_input(_SHAPE, normalise(energies)), states[source[:: _SHAPE.stride]]

@@ -28,13 +28,15 @@ def test_filterbanks_equal_kaldis(tmp_path):
 
 def test_gradients_match_finite_differences():
     random = np.random.default_rng(0)
-    weights = {name: array.astype(float) for name, array in tdnn.initial_weights(16, 5, random).items()}
-    inputs, targets = tdnn.splice_input(random.normal(size=(40, 32))), random.integers(5, size=14)
-    _, gradients = tdnn.loss_and_gradients(weights, inputs, targets)
+    shape = tdnn.Shape(stride=3, input_frames=5, dilations=(1, 4))
+    weights = {name: a.astype(float) for name, a in tdnn.initial_weights(shape, 32, 16, 5, random).items()}
+    inputs, targets = tdnn.splice_input(shape, random.normal(size=(40, 32))), random.integers(5, size=14)
+    _, gradients = tdnn.loss_and_gradients(shape, weights, inputs, targets)
     for name, array in weights.items():
         step = 1e-6 * random.normal(size=array.shape)
         up, down = (
-            tdnn.loss_and_gradients(weights | {name: array + s}, inputs, targets)[0] for s in (step, -step)
+            tdnn.loss_and_gradients(shape, weights | {name: array + s}, inputs, targets)[0]
+            for s in (step, -step)
         )
         assert (up - down) / 2 == pytest.approx((gradients[name] * step).sum(), rel=1e-4), name
 
