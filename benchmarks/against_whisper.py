@@ -23,7 +23,7 @@ import transformers
 from measure import ASMLID
 
 import asmlid
-from asmlid.local.evaluation.metrics import Resamples, balanced_shares
+from asmlid.local.evaluation.intervals import Resamples, balanced_shares
 from asmlid.local.evaluation.scores import Scores
 from asmlid.recipe.plan import Plan
 from asmlid.steps_py.encoder import hardware

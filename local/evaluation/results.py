@@ -1,14 +1,16 @@
 """Scores and labels to the content of results.json, and to the printed table."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from asmlid.local.evaluation.metrics import Resamples, measure
-from asmlid.local.evaluation.scores import Scores
-from asmlid.local.evaluation.tables import METRICS, aligned, comparison_cells, metric_cell
+from asmlid.local.evaluation import tables
+from asmlid.local.evaluation.intervals import Estimate, Resamples
+from asmlid.local.evaluation.metrics import measure, thresholds_for_precision, with_intervals
+from asmlid.local.evaluation.scores import NONE_OF_THESE, Scores
+from asmlid.local.evaluation.trials import Trials
 from asmlid.utils.datadir import NO_DECISION, language_of
 from asmlid.utils.errors import DataError, listing
 
@@ -18,77 +20,48 @@ _MOST_SYSTEMS_WITH_CONFUSIONS = 3
 _CONFUSIONS_PRINTED = 5
 
 
-@dataclass
-class Trials:
-    """What is known of a test set, by trial id."""
+def evaluate(
+    scores: dict[str, dict[str, Scores]],
+    trials: dict[str, Trials],
+    baseline: str | None,
+    open_set: bool = False,
+) -> Result:
+    """Measure `scores[system][set]` against `trials[set]`. docs/scoring.md describes the result.
 
-    labels: dict[str, str]
-    """With any dialect; the language is the part before the first dot."""
-    speakers: dict[str, str] = field(default_factory=dict)
-    """A trial that is not here counts as a speaker of its own."""
-    seconds: dict[str, float] = field(default_factory=dict)
-    sources: dict[str, str] = field(default_factory=dict)
-    """The path of each trial's audio."""
-
-    @property
-    def ids(self) -> list[str]:
-        return sorted(self.labels)
-
-    @property
-    def languages(self) -> list[str]:
-        """The true language of each of `ids`."""
-        return [language_of(self.labels[key]) for key in self.ids]
-
-    def match(self, scores: Scores, origin: str) -> tuple[Scores, np.ndarray]:
-        """Return the scores of these trials in the order of `ids`, and each one's true column."""
-        matched = scores.select(self.ids, origin)
-        if len(scores.languages) < 2 or not np.isfinite(matched.values).all():
-            raise DataError(f"{origin}: needs finite scores for at least two languages")
-        matched.values = matched.values.astype(float)
-        return matched, scores.columns_of(self.languages, origin)
-
-
-def evaluate(scores: dict[str, dict[str, Scores]], trials: dict[str, Trials], baseline: str | None) -> Result:
-    """Measure `scores[system][set]` against `trials[set]`. docs/scoring.md describes the result."""
+    With `open_set`, trials in a language that no system has scores for are out of set, not refused.
+    """
     baseline = baseline if baseline in scores else None
     result: Result = {"baseline": baseline, "sets": {}, "systems": {system: {} for system in scores}}
     for name, test in trials.items():
+        runs = {system: sets[name] for system, sets in scores.items() if name in sets}
+        if open_set:
+            test = test.opened((language for run in runs.values() for language in run.languages), name)
         result["sets"][name], resamples = _describe(name, test)
-        drawn_errors = {}
-        for system in (system for system in scores if name in scores[system]):
-            matched, truth = test.match(scores[system][name], f"{system} on {name}")
-            point, drawn = measure(matched.values, truth, resamples)
-            intervals = {metric: _interval(drawn[metric]) for metric in point}
-            result["systems"][system][name] = point | {"intervals": intervals} | _breakdown(matched, test)
-            drawn_errors[system] = drawn["language_error"]
-        if baseline in drawn_errors:
-            base = result["systems"][baseline][name]["language_error"], drawn_errors.pop(baseline)
-            for system, errors in drawn_errors.items():
-                measured = result["systems"][system][name]
-                measured["against_baseline"] = _compare(measured["language_error"], errors, *base)
+        errors = {}
+        for system, run in runs.items():
+            matched, truth = test.match(run, f"{system} on {name}")
+            estimates = measure(matched, truth, resamples)
+            errors[system] = estimates["language_error"]
+            result["systems"][system][name] = (
+                dict.fromkeys(tables.METRICS)
+                | with_intervals(estimates)
+                | _breakdown(matched, truth, test, resamples)
+                | {"thresholds": thresholds_for_precision(matched, truth, resamples)}
+            )
+        if baseline in errors:
+            base = errors.pop(baseline)
+            for system, error in errors.items():
+                result["systems"][system][name]["against_baseline"] = _compare(error, base)
     return result
 
 
 def format_results(result: Result) -> str:
-    """A table for each test set, with the commonest confusions when there are few systems."""
-    blocks = []
-    for name, about in result["sets"].items():
-        measured = systems_on(result, name)
-        compared = any("against_baseline" in metrics for metrics in measured.values())
-        rows = [["system", *METRICS.values(), *["ratio to baseline"] * compared]]
-        for system, metrics in measured.items():
-            cells = [metric_cell(metrics, metric) for metric in METRICS]
-            rows.append([system, *cells, *comparison_cells(metrics)[1:] * compared])
-        lines = [f"{name}: {describe_set(about)}", *("  ".join(cells).rstrip() for cells in aligned(rows))]
-        if len(measured) <= _MOST_SYSTEMS_WITH_CONFUSIONS:
-            for system, metrics in measured.items():
-                if pairs := [f"{a} as {b} ({count})" for a, b, count in commonest_confusions(metrics)]:
-                    lines.append(f"{system} took {listing(pairs, _CONFUSIONS_PRINTED)}")
-        if undecided := [f"{system} {m['no_speech']}" for system, m in measured.items() if m["no_speech"]]:
-            lines.append(f"Trials with no speech (-), counted as errors: {listing(undecided)}")
-        blocks.append("\n".join(lines))
-    against = f" The baseline is {result['baseline']}." if result["baseline"] else ""
-    return "\n\n".join([*blocks, f"In percent, but Cllr in bits. Brackets hold 95% intervals.{against}"])
+    """A table for each test set. The systems in `result["pretrained"]`, if it is there, are marked."""
+    blocks = ["\n".join(_set_lines(result, name)) for name in result["sets"]]
+    legend = "In percent, but Cprimary as a cost and Cllr in bits. Brackets hold 95% intervals."
+    legend += f" The baseline is {result['baseline']}." if result["baseline"] else ""
+    legend += f"\n{tables.PRETRAINED_NOTE}" if result.get("pretrained") else ""
+    return "\n\n".join([*blocks, legend])
 
 
 def systems_on(result: Result, name: str) -> dict[str, dict[str, Any]]:
@@ -97,9 +70,30 @@ def systems_on(result: Result, name: str) -> dict[str, dict[str, Any]]:
 
 
 def describe_set(about: dict[str, Any]) -> str:
-    counts = [f"{about[key]:,} {key[:-1] if about[key] == 1 else key}" for key in ("trials", "languages")]
-    speakers = f"{about['speakers']:,} speakers" if about["speakers"] > 1 else "intervals by trial"
-    return ", ".join([*counts, speakers])
+    """The size of a test set, in a few words."""
+    counts = [
+        f"{about[key]:,} {key[:-1] if about[key] == 1 else key}" if about[key] else f"{key} unknown"
+        for key in ("trials", "languages", "speakers")
+        if about[key] or key == "speakers"
+    ]
+    counts += ["intervals by trial"] if about["speakers"] == 1 else []
+    counts += [f"{about['out_of_set']:,} out of set"] if about.get("out_of_set") else []
+    return ", ".join(counts)
+
+
+def set_notes(about: dict[str, Any]) -> Iterator[str]:
+    """What a reader must know to judge a test set's figures."""
+    if not about["speakers"]:
+        yield (
+            "Speakers are unknown, so every trial counts as its own. If a voice has several trials, the "
+            "intervals are too narrow. If it was also heard in training, the errors can be "
+            "several times too low."
+        )
+    if about.get("out_of_set"):
+        yield (
+            f"Out of set: {listing(about['unknown_languages'], 20)}. Their right answer is {NONE_OF_THESE}, "
+            "which the errors count as one more language. Cavg is NIST's for an open set."
+        )
 
 
 def commonest_confusions(metrics: dict[str, Any]) -> list[tuple[str, str, int]]:
@@ -108,48 +102,68 @@ def commonest_confusions(metrics: dict[str, Any]) -> list[tuple[str, str, int]]:
     return sorted(cells, key=lambda cell: -cell[2])
 
 
+def _set_lines(result: Result, name: str) -> Iterator[str]:
+    about, measured = result["sets"][name], systems_on(result, name)
+    yield f"{name}: {describe_set(about)}"
+    compared = any("against_baseline" in metrics for metrics in measured.values())
+    rows = [["system", *tables.METRICS.values(), *["ratio to baseline"] * compared]]
+    rejections = [["system", *tables.OPEN_SET_METRICS.values()]]
+    for system, metrics in measured.items():
+        title = tables.marked(system, system, result)
+        cells = [tables.metric_cell(metrics, metric) for metric in tables.METRICS]
+        rows.append([title, *cells, *tables.comparison_cells(metrics)[1:] * compared])
+        rejections.append([title, *(tables.metric_cell(metrics, m, True) for m in tables.OPEN_SET_METRICS)])
+    for table in [rows, rejections] if about.get("out_of_set") else [rows]:
+        yield from ("  ".join(cells).rstrip() for cells in tables.aligned(table))
+    if len(measured) <= _MOST_SYSTEMS_WITH_CONFUSIONS:
+        for system, metrics in measured.items():
+            if pairs := [f"{a} as {b} ({count})" for a, b, count in commonest_confusions(metrics)]:
+                yield f"{system} took {listing(pairs, _CONFUSIONS_PRINTED)}"
+    if undecided := [f"{system} {m['no_speech']}" for system, m in measured.items() if m["no_speech"]]:
+        yield f"Trials with no speech (-), counted as errors: {listing(undecided)}"
+    yield from set_notes(about)
+
+
 def _describe(name: str, test: Trials) -> tuple[dict[str, Any], Resamples]:
-    ids = test.ids
+    ids, languages = test.ids, test.languages
     if not ids:
         raise DataError(f"{name}: has no trials")
-    languages, truth = np.unique(test.languages, return_inverse=True)
     speakers = [test.speakers.get(key, key) for key in ids]
-    count = len(set(speakers)) if test.speakers else 0
-    about = {"trials": len(ids), "languages": len(languages), "speakers": count}
-    # Resampling a lone speaker would give intervals of no width.
+    count = 0 if speakers == ids else len(set(speakers))
+    about: dict[str, Any] = {
+        "trials": len(ids),
+        "languages": len(set(languages) - {NONE_OF_THESE}),
+        "speakers": count,
+    }
+    if unknown := [key for key, language in zip(ids, languages, strict=True) if language == NONE_OF_THESE]:
+        about["out_of_set"] = len(unknown)
+        about["unknown_languages"] = sorted({language_of(test.labels[key]) for key in unknown})
+    _, truth = np.unique(languages, return_inverse=True)
+    # Resampling a lone speaker would show no spread.
     return about, Resamples(truth, np.array(speakers if count > 1 else ids))
 
 
-def _breakdown(scores: Scores, test: Trials) -> dict[str, Any]:
-    languages, decisions = test.languages, scores.decisions()
+def _breakdown(scores: Scores, truth: np.ndarray, test: Trials, resamples: Resamples) -> dict[str, Any]:
+    answers, decisions, wrong = scores.answers, scores.decisions(), scores.choices() != truth
     confusions: dict[str, dict[str, int]] = {}
-    for (language, decision), count in sorted(Counter(zip(languages, decisions, strict=True)).items()):
+    pairs = Counter(zip((answers[place] for place in truth.tolist()), decisions, strict=True))
+    for (language, decision), count in sorted(pairs.items()):
         confusions.setdefault(language, {})[decision] = count
-    wrong = np.array(languages) != np.array(decisions)
-    by_label = _mean_by([test.labels[key] for key in scores.ids], wrong)
+    by_language = {name: resamples.rate(wrong, truth == answers.index(name)) for name in confusions}
+    labels = np.array([test.labels[key] for key in scores.ids])
+    dialects = [label for label in np.unique(labels).tolist() if "." in label]
     return {
         "no_speech": decisions.count(NO_DECISION),
-        "per_language": _mean_by(languages, wrong),
-        "per_dialect": {label: error for label, error in by_label.items() if "." in label},
+        "per_language": {name: error.value for name, error in by_language.items()},
+        "per_language_intervals": {name: error.interval() for name, error in by_language.items()},
+        "per_dialect": {label: float(wrong[labels == label].mean()) for label in dialects},
         "confusions": confusions,
     }
 
 
-def _mean_by(keys: list[str], values: np.ndarray) -> dict[str, float]:
-    names, index = np.unique(keys, return_inverse=True)
-    return dict(zip(names.tolist(), (np.bincount(index, values) / np.bincount(index)).tolist(), strict=True))
-
-
-def _compare(error: float, drawn: np.ndarray, base: float, base_drawn: np.ndarray) -> dict[str, Any]:
-    ratios = np.divide(drawn, base_drawn, out=np.where(drawn > 0, np.inf, 1.0), where=base_drawn > 0)
+def _compare(error: Estimate, base: Estimate) -> dict[str, Any]:
     return {
-        "difference": error - base,
-        "ratio": error / base if base else None,
-        "intervals": {"difference": _interval(drawn - base_drawn), "ratio": _interval(ratios)},
+        "difference": error.value - base.value,
+        "ratio": error.value / base.value if base.value else None,
+        "intervals": {"difference": error.difference_interval(base), "ratio": error.ratio_interval(base)},
     }
-
-
-def _interval(drawn: np.ndarray) -> list[float | None]:
-    """The middle 95%. JSON has no infinity, so an open end is None."""
-    ends = np.quantile(drawn, [0.025, 0.975], method="nearest")
-    return [float(end) if np.isfinite(end) else None for end in ends]

@@ -8,39 +8,43 @@ from typing import TypeVar
 import numpy as np
 
 from asmlid.local.evaluation.calibration import Calibrator
-from asmlid.local.evaluation.results import Result, Trials, evaluate
+from asmlid.local.evaluation.formats import Form, read_key, read_scores
+from asmlid.local.evaluation.results import Result, evaluate
 from asmlid.local.evaluation.scores import Scores
-from asmlid.utils.datadir import read_labels
+from asmlid.local.evaluation.trials import Trials
 from asmlid.utils.errors import DataError, listing
 from asmlid.utils.files import read_rows
 
 Value = TypeVar("Value")
 
 
-def score_files(utt2lang: Path, paths: Sequence[Path], utt2spk: Path | None, baseline: Path | None) -> Result:
+def score_files(
+    key: Path, paths: Sequence[Path], form: Form, utt2spk: Path | None, baseline: Path | None, open_set: bool
+) -> Result:
     """Evaluate each file as a system, named by its path."""
-    trials, name = _read_trials(utt2lang), str(utt2lang)
+    trials, name = Trials(read_key(key)), str(key)
     if utt2spk:
         trials.speakers = _read_column(utt2spk, trials.ids, _speaker)
     every_path = [*paths, baseline] if baseline else paths
-    scores = {str(path): {name: Scores.read(path, trials.labels)} for path in every_path}
-    return evaluate(scores, {name: trials}, str(baseline) if baseline else None)
+    scores = {str(path): {name: read_scores(path, form, trials.labels)} for path in every_path}
+    result = evaluate(scores, {name: trials}, str(baseline) if baseline else None, open_set)
+    result["given_ratios"] = [path for path, sets in scores.items() if sets[name].given_ratios is not None]
+    return result
 
 
 def fuse_files(
-    utt2lang: Path,
+    key: Path,
     dev_paths: Sequence[Path],
     test_paths: Sequence[Path],
+    form: Form,
     dev_utt2dur: Path | None,
     test_utt2dur: Path | None,
 ) -> tuple[Scores, Calibrator]:
     """Learn on one development file for each system, and apply to the systems' test files."""
-    trials = _read_trials(utt2lang)
-    dev = [Scores.read(path, trials.labels) for path in dev_paths]
-    test = [Scores.read(path) for path in test_paths]
+    trials = Trials(read_key(key))
+    dev = [read_scores(path, form, trials.labels) for path in dev_paths]
     languages = dev[0].languages
-    # Nothing but the languages can tell the columns of a test file's triples apart.
-    test = [Scores(s.languages, s.ids, s.values.T) if set(s.ids) == set(languages) else s for s in test]
+    test = [read_scores(path, form, languages=languages) for path in test_paths]
     test_ids = list(dict.fromkeys(key for scores in test for key in scores.ids))
     truth = dev[0].columns_of(trials.languages, str(dev_paths[0]))
     calibrator = Calibrator().fit(*_stack(dev, dev_paths, trials.ids, languages, dev_utt2dur), truth)
@@ -60,12 +64,6 @@ def _stack(
     seconds = list(_read_column(utt2dur, ids, _seconds).values()) if utt2dur else 1.0
     # Equal scores from every system mark a trial with no speech.
     return stacked, np.where(np.ptp(stacked, axis=2).any(1), seconds, 0.0)
-
-
-def _read_trials(utt2lang: Path) -> Trials:
-    if labels := read_labels(utt2lang):
-        return Trials(labels)
-    raise DataError(f"{utt2lang}: has no trials")
 
 
 def _read_column(path: Path, ids: list[str], parse: Callable[[str], Value]) -> dict[str, Value]:

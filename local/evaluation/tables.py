@@ -9,19 +9,40 @@ METRICS = {
     "cavg_top": "Cavg top",
     "cavg": "Cavg LLR",
     "min_cavg": "min Cavg",
+    "cprimary": "Cprimary",
     "eer": "EER",
     "cllr": "Cllr",
 }
 """The key of each metric in a result, and its heading."""
+OPEN_SET_METRICS = {
+    "unknown_accepted": "unknown accepted",
+    "known_rejected": "known rejected",
+    "unknown_eer": "rejection EER",
+}
+"""Those that only a test set with unknown languages has."""
+PRETRAINED_NOTE = "† uses a ready-made or pretrained model, and so has learned from other speech too."
+_NOT_IN_PERCENT = {"cllr": (1, ".2f"), "cprimary": (1, ".3f")}
 
 Rows = list[list[str]]
 
 
 def metric_cell(metrics: dict[str, Any], metric: str, with_interval: bool = False) -> str:
     """One figure. Error averaged over languages, the headline, always has its interval."""
-    scale, style = (1, ".2f") if metric == "cllr" else (100, ".1f")
+    if metrics.get(metric) is None:
+        return "-"
     shown = with_interval or metric == "language_error"
-    return _cell(metrics[metric], metrics["intervals"][metric] if shown else [], scale, style)
+    interval = metrics["intervals"][metric] if shown else []
+    return _cell(metrics[metric], interval, *_NOT_IN_PERCENT.get(metric, (100, ".1f")))
+
+
+def percent_cell(value: float | None, interval: list[float | None]) -> str:
+    """A share and its interval, in percent."""
+    return _cell(value, interval, 100, ".1f")
+
+
+def marked(title: str, system: str, result: dict[str, Any]) -> str:
+    """A system's title, with a dagger if it uses a ready-made or pretrained model."""
+    return f"{title} †" if system in result.get("pretrained", ()) else title
 
 
 def comparison_cells(metrics: dict[str, Any]) -> list[str]:
@@ -45,7 +66,7 @@ def paper_tables(tables: list[dict[str, Any]], result: dict[str, Any]) -> list[t
     made = []
     for table in tables:
         if entries := [entry for entry in table["rows"] if result["systems"].get(entry["system"])]:
-            columns = [["", *(entry["label"] for entry in entries)]]
+            columns = [["", *(marked(entry["label"], entry["system"], result) for entry in entries)]]
             for name in result["sets"]:
                 runs = [result["systems"][entry["system"]].get(name) for entry in entries]
                 columns.append([name, *(_measured(run, table["measure"]) for run in runs)])

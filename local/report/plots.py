@@ -11,13 +11,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
-from asmlid.local.evaluation.metrics import balanced_shares, detection_scores, error_curves
-from asmlid.local.evaluation.results import Result, Trials
+from asmlid.local.evaluation.intervals import balanced_shares
+from asmlid.local.evaluation.metrics import error_curves
+from asmlid.local.evaluation.results import Result
 from asmlid.local.evaluation.scores import Scores, decide, log_posteriors
+from asmlid.local.evaluation.tables import marked
+from asmlid.local.evaluation.trials import Trials
 from asmlid.utils.datadir import NO_DECISION
 
 Matched = dict[str, dict[str, tuple[Scores, np.ndarray]]]
-"""By test set and system: the scores in the order of the set's ids, and each trial's true column."""
+"""By test set and system: the scores in the order of the set's ids, and each trial's right answer."""
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; the shapes serve in print.
 _LOOKS = [("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D"), ("#e69f00", "v")]
@@ -43,8 +46,7 @@ def systems_figure(result: Result, featured: list[str]) -> Figure:
                 axes.plot(error, place, clip_on=False, **look)
                 if system == result["baseline"]:
                     axes.axvline(error, color=look["color"], linestyle=":", linewidth=1)
-    pretrained = result.get("pretrained", [])
-    _name_rows(panels, [_short(system) + " †" * (system in pretrained) for system in systems])
+    _name_rows(panels, [marked(_short(system), system, result) for system in systems])
     return figure
 
 
@@ -90,7 +92,10 @@ def det_figure(matched: Matched, featured: list[str]) -> Figure:
     for name, axes in panels.items():
         axes.plot(limits, limits, color="#bbbbbb", linewidth=0.8)
         for system, (scores, truth) in matched[name].items():
-            curves = error_curves(*detection_scores(scores.values, truth))
+            is_target = scores.target_columns == truth[:, None]
+            if is_target.all() or not is_target.any():
+                continue
+            curves = error_curves(scores.ratios(), is_target, ~is_target)
             # A rate of 0 is infinitely far off these axes: it is drawn along their edge.
             misses, alarms = ndtri(np.clip(curves, 0.00105, 0.9999))
             axes.plot(alarms, misses, markevery=0.2, **_look(featured, system))
@@ -106,7 +111,8 @@ def calibration_figure(matched: Matched, featured: list[str]) -> Figure:
         axes.plot([0, 100], [0, 100], color="#bbbbbb", linewidth=0.8)
         for system, (scores, truth) in matched[name].items():
             confidence, shares = np.exp(log_posteriors(scores.values).max(1)), balanced_shares(truth)
-            outcomes = 100 * np.stack([confidence, decide(scores.values) == truth])
+            top = decide(scores.values)
+            outcomes = 100 * np.stack([confidence, top == truth])
             bins = np.array_split(np.argsort(confidence), np.clip(len(truth) // 30, 1, 8))
             points = [np.average(outcomes[:, chosen], 1, shares[chosen]) for chosen in bins]
             axes.plot(*np.transpose(points), clip_on=False, **_look(featured, system))
@@ -115,16 +121,19 @@ def calibration_figure(matched: Matched, featured: list[str]) -> Figure:
 
 
 def languages_figure(result: Result, featured: list[str]) -> Figure:
-    errors = {
-        (system, name): metrics["per_language"]
-        for system in featured
-        for name, metrics in result["systems"][system].items()
-    }
-    languages = sorted({language for by_language in errors.values() for language in by_language})
-    figure, panels = _panels(list(result["sets"]), 1.3 + 0.17 * len(languages), "error (%)")
-    for (system, name), by_language in reversed(errors.items()):
-        percent = [100 * by_language.get(language, np.nan) for language in languages]
-        panels[name].plot(percent, range(len(languages)), ls="", clip_on=False, **_look(featured, system))
+    runs = [
+        (system, name, metrics) for system in featured for name, metrics in result["systems"][system].items()
+    ]
+    languages = sorted({language for _, _, metrics in runs for language in metrics["per_language"]})
+    height = 1.3 + (0.1 + 0.07 * len(featured)) * len(languages)
+    figure, panels = _panels(list(result["sets"]), height, "error (%)")
+    for system, name, metrics in runs:
+        look, errors = _look(featured, system), metrics["per_language"]
+        shift = 0.36 * (featured.index(system) - (len(featured) - 1) / 2)
+        places = [languages.index(language) + shift for language in errors]
+        ends = 100 * np.array([metrics["per_language_intervals"][language] for language in errors])
+        panels[name].hlines(places, *ends.T, color=look["color"], linewidth=1)
+        panels[name].plot(100 * np.array(list(errors.values())), places, ls="", clip_on=False, **look)
     _name_rows(panels, [_short(language) for language in languages])
     return _with_legend(figure, featured)
 
@@ -200,7 +209,7 @@ def _with_legend(figure: Figure, featured: list[str]) -> Figure:
 
 
 def _language_error(scores: Scores, truth: np.ndarray, chosen: np.ndarray) -> float:
-    return float(balanced_shares(truth[chosen]) @ (decide(scores.values) != truth)[chosen])
+    return float(balanced_shares(truth[chosen]) @ (scores.choices() != truth)[chosen])
 
 
 def _short(label: str) -> str:

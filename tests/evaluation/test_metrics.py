@@ -4,7 +4,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from asmlid.local.evaluation.metrics import Resamples, detection_scores, measure
+from asmlid.local.evaluation.intervals import Resamples
+from asmlid.local.evaluation.metrics import measure
 from asmlid.local.evaluation.results import Trials, evaluate, format_results
 from asmlid.local.evaluation.scores import Scores
 from asmlid.local.evaluation.tables import format_paper_tables
@@ -73,7 +74,8 @@ def test_eer_agrees_with_kaldi(strength):
 
     truth = np.repeat(range(4), [900, 500, 400, 200])
     values = simulate(truth, strength=strength)
-    targets, others = detection_scores(values, truth)
+    ratios, is_target = as_inputs(values, truth)[0].ratios(), np.eye(4, dtype=bool)[truth]
+    targets, others = ratios[is_target], ratios[~is_target]
     lines = [f"{score} target\n" for score in targets] + [f"{score} nontarget\n" for score in others.flat]
     command = [kaldi_binary("compute-eer"), "-"]
     percent = subprocess.run(command, input="".join(lines), text=True, capture_output=True, check=True).stdout
@@ -84,7 +86,9 @@ def test_a_resample_is_the_metric_of_its_drawn_speakers():
     truth, speakers = np.arange(600) % 3, np.arange(600) // 20
     values = simulate(truth, 3)
     resamples = Resamples(truth, speakers)
-    _, drawn = measure(values, truth, resamples)
+    drawn = {
+        name: found.drawn for name, found in measure(as_inputs(values, truth)[0], truth, resamples).items()
+    }
     for index in range(3):
         copies = np.rint(resamples.pooled[index, resamples.cell] * 600).astype(int)
         assert all(len(set(copies[speakers == speaker])) == 1 for speaker in range(30))

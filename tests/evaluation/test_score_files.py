@@ -7,15 +7,16 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from asmlid.cli.evaluate import app
+from asmlid.local.evaluation.formats import Form, read_scores
 from asmlid.local.evaluation.scores import Scores, row
 from asmlid.utils.errors import AsmlidError, DataError
 
 TRIPLES = [("a", "en", 1), ("a", "fr", -2), ("b", "fr", 3), ("b", "en", 0.5), ("c", "en", 0), ("c", "fr", 0)]
 
 
-def read(tmp_path, text, **options):
+def read(tmp_path, text, form=None, ids=("a",)):
     (tmp_path / "scores").write_bytes(text.encode())
-    return Scores.read(tmp_path / "scores", **options)
+    return read_scores(tmp_path / "scores", form or Form(), ids)
 
 
 def test_written_decisions_are_those_of_the_written_values(tmp_path):
@@ -47,7 +48,7 @@ def test_other_toolkits_layouts(tmp_path, text):
 
 
 def test_known_ids_settle_triples_with_few_trials(tmp_path):
-    assert read(tmp_path, "de a 1\nen a 2\nfr a 3\n", known_ids={"a"}).decisions() == ["fr"]
+    assert read(tmp_path, "de a 1\nen a 2\nfr a 3\n").decisions() == ["fr"]
 
 
 def test_probabilities_are_read_as_their_logs(tmp_path):

@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 
 from asmlid.local.evaluation import scores
+from asmlid.local.evaluation.scores import NONE_OF_THESE
 from asmlid.model.api import Identification
 from asmlid.utils.datadir import NO_DECISION
 from asmlid.utils.sets.units import TimedUnit
 
-NONE_OF_THESE = "none"
 _JSON_TOP = 3
 
 

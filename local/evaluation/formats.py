@@ -1,0 +1,228 @@
+"""Reading any toolkit's score files, and keys that give the trials' true languages."""
+
+import csv
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from asmlid.local.evaluation.scores import (
+    NONE_OF_THESE,
+    Lines,
+    Scores,
+    is_number,
+    log_posteriors,
+    parse_scores,
+)
+from asmlid.utils.datadir import parse_label, read_labels
+from asmlid.utils.errors import DataError, listing
+from asmlid.utils.files import read_lines
+
+_ID_HEADINGS = ("", "file", "file_name", "id", "segment", "segmentid", "trial", "utt", "utt_id", "utterance")
+_LANGUAGE_HEADINGS = ("label", "lang", "language", "language_code")
+_SCORE_HEADINGS = ("llr", "score")
+_TRIAL_TYPES = ("target", "nontarget")
+_LEAST_PROBABILITY = 1e-10
+# How far a row of rounded probabilities may be from summing to 1.
+_ROUNDING = 0.01
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the user says of score files that do not say it themselves."""
+
+    languages: Path | None = None
+    """Names the columns of Kaldi's vectors."""
+    first_column: Literal["utt", "language"] | None = None
+    """Of files with a line for each trial and language."""
+    values: Literal["likelihoods", "probabilities", "ratios"] | None = None
+
+
+def read_scores(path: Path, form: Form, ids: Collection[str] = (), languages: Collection[str] = ()) -> Scores:
+    """Read a table, Kaldi's vectors, or a line for each trial and language.
+
+    The `ids` or `languages` that the file is expected to hold can tell the columns of such lines apart.
+    """
+    lines = _split(path)
+    if not lines or (len(lines) < 2 and lines[0][1][1:2] != ["["]):
+        raise DataError(f"{path}: has no scores")
+    first = [field.lower() for field in lines[0][1]]
+    has_decisions = first[1:2] == ["decision"]
+    # Headings may be numbers, but `id call-1 0.5` is a score for Indonesian.
+    names_ids = first[0] in _ID_HEADINGS and (len(first) != 3 or is_number(first[1]))
+    has_header = has_decisions or names_ids or not is_number(first[-1])
+    values = form.values
+    if first[1:2] == ["["]:
+        scores = _from_vectors(path, lines, form.languages)
+    elif len(first) == 3 and not has_decisions and (not has_header or first[2] in _SCORE_HEADINGS):
+        scores = _from_triples(path, lines, has_header, form, ids, languages)
+        values = values or ("ratios" if first[2] == "llr" else None)
+    elif has_header:
+        scores = _from_table(path, lines, has_decisions)
+    else:
+        raise DataError(f"{path}:{lines[0][0]}: needs a header that names the languages")
+    if len(scores.languages) < 2:
+        raise DataError(f"{path}: needs scores for at least two languages")
+    scores.languages = [unicodedata.normalize("NFC", name) for name in scores.languages]
+    # Our own files are what they are, whatever is said of the others beside them.
+    if has_decisions and (values is None or _sum_to_one(np.exp(scores.values.clip(max=1)))):
+        return scores
+    return _as_likelihoods(path, scores, values)
+
+
+def read_key(path: Path) -> dict[str, str]:
+    """Each trial's label, from utt2lang, a table with a header, or lines of `language utt target`."""
+    lines = _split(path, fewest_fields=2)
+    if not lines:
+        raise DataError(f"{path}: has no trials")
+    first = [field.lower() for field in lines[0][1]]
+    columns = [[n for n, name in enumerate(first) if name in of] for of in (_ID_HEADINGS, _LANGUAGE_HEADINGS)]
+    if len(lines[-1][1]) == 3 and lines[-1][1][2] in _TRIAL_TYPES:
+        return _from_trial_list(path, lines[all(columns) :])
+    if not all(columns):
+        return read_labels(path)
+    # An empty heading is that of the ids only if they have no other: it may be a spreadsheet's row numbers.
+    columns[0] = [n for n in columns[0] if first[n]] or columns[0]
+    for found, kind in zip(columns, ("trial", "language"), strict=True):
+        if len(found) > 1:
+            names = " and ".join(lines[0][1][n] for n in found)
+            raise DataError(f"{path}:{lines[0][0]}: {names} could each name the {kind}; keep one")
+    (id_column,), (language_column,) = columns
+    labels: dict[str, str] = {}
+    for number, fields in lines[1:]:
+        if not max(id_column, language_column) < len(fields) <= len(first):
+            raise DataError(f"{path}:{number}: has {len(fields)} fields, not {len(first)}")
+        key = fields[id_column]
+        label = _label(path, number, key, fields[language_column])
+        if labels.setdefault(key, label) != label:
+            raise DataError(f"{path}:{number}: {key} has another language on an earlier line")
+    if not labels:
+        raise DataError(f"{path}: has no trials")
+    return labels
+
+
+def _split(path: Path, fewest_fields: int = 3) -> Lines:
+    """Split each line as the first is: at tabs, at commas, or else at spaces."""
+    lines = list(read_lines(path))
+    first = lines[0][1].rstrip() if lines else ""
+    if first.count("\t") >= 2:
+        return [(number, [field.strip() for field in text.rstrip().split("\t")]) for number, text in lines]
+    if first.count(",") >= fewest_fields - 1 and not first.endswith("]"):
+        return [(number, _comma_fields(path, number, text)) for number, text in lines]
+    return [(number, text.split()) for number, text in lines]
+
+
+def _comma_fields(path: Path, number: int, text: str) -> list[str]:
+    try:
+        return [field.strip() for field in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error as error:
+        raise DataError(f"{path}:{number}: {error}") from None
+
+
+def _from_table(path: Path, lines: Lines, has_decisions: bool) -> Scores:
+    (header_number, headings), *rows = lines
+    # Some toolkits give the ids no heading.
+    only_languages = headings[0].lower() not in _ID_HEADINGS and len(headings) == len(rows[0][1]) - 1
+    languages = headings if only_languages else headings[1 + has_decisions :]
+    if repeated := sorted({name for name in languages if languages.count(name) > 1}):
+        raise DataError(f"{path}:{header_number}: has two columns for {listing(repeated)}")
+    return Scores.from_rows(path, languages, rows, has_decisions)
+
+
+def _from_vectors(path: Path, lines: Lines, language_list: Path | None) -> Scores:
+    if not language_list:
+        raise DataError(f"{path}: holds Kaldi's vectors; name their list of languages with --languages FILE")
+    languages = _read_language_list(language_list)
+    for number, fields in lines:
+        if fields[1:2] != ["["] or fields[-1] != "]":
+            raise DataError(f"{path}:{number}: needs `utt [ scores ]` on one line")
+        if len(fields) - 3 != len(languages):
+            counts = f"{len(fields) - 3} scores, but {language_list} has {len(languages)} languages"
+            raise DataError(f"{path}:{number}: has {counts}")
+    rows = [(number, [fields[0], *fields[2:-1]]) for number, fields in lines]
+    return Scores.from_rows(path, languages, rows, has_decisions=False)
+
+
+def _read_language_list(path: Path) -> list[str]:
+    """Kaldi's lines of `language index`, or languages alone in their order."""
+    lines = [text.split() for _, text in read_lines(path)]
+    numbered = any(len(fields) > 1 for fields in lines)
+    names = {" ".join(fields[1:]) if numbered else str(n): fields[0] for n, fields in enumerate(lines)}
+    if set(names) != set(map(str, range(len(lines)))) or len(set(names.values())) < len(lines):
+        raise DataError(f"{path}: needs a line `language index` for each language, with indices from 0")
+    return [names[str(index)] for index in range(len(lines))]
+
+
+def _from_triples(
+    path: Path, lines: Lines, has_header: bool, form: Form, ids: Collection[str], languages: Collection[str]
+) -> Scores:
+    headings, rows = [field.lower() for field in lines[0][1][:2]] * has_header, lines[has_header:]
+    pairs: dict[tuple[str, str], float] = {}
+    for (number, (a, b, _)), value in zip(rows, parse_scores(path, rows, 2, 1)[:, 0].tolist(), strict=True):
+        if pairs.setdefault((a, b), value) != value:
+            raise DataError(f"{path}:{number}: {a} {b} has another score on an earlier line")
+    left, right = (list(dict.fromkeys(names)) for names in zip(*pairs, strict=True))
+    if len(pairs) < len(left) * len(right):
+        a, b = next((a, b) for a in left for b in right if (a, b) not in pairs)
+        raise DataError(f"{path}: has no line for {a} {b}; each trial needs a score for each language")
+    values = np.array([[pairs[a, b] for b in right] for a in left])
+    # Each clue says whether the left and the right column could be the trials.
+    clues = [
+        [heading in _ID_HEADINGS for heading in headings],
+        [form.first_column == "utt", form.first_column == "language"],
+        [set(names).issuperset(ids) for names in (left, right)],
+        [set(names) == set(languages) for names in (right, left)],
+    ]
+    for clue in (clue for clue in clues if sum(clue) == 1):
+        return Scores(left, right, values) if clue[0] else Scores(right, left, values.T)
+    lacking = min(([key for key in ids if key not in names] for names in (set(left), set(right))), key=len)
+    if lacking:
+        raise DataError(f"{path}: has no scores for {len(lacking)} trial(s): {listing(lacking)}")
+    raise DataError(f"{path}: does not show which column has the trials; pass --first-column utt or language")
+
+
+def _as_likelihoods(path: Path, scores: Scores, kind: str | None) -> Scores:
+    """Without a `kind`, values count as probabilities or ratios only if every row adds up as those must."""
+    values, count = scores.values, len(scores.languages)
+    if kind == "probabilities" and not 0 <= values.min() <= values.max() <= 1:
+        raise DataError(f"{path}: has scores outside 0 to 1, which are not probabilities")
+    if kind == "probabilities" or (kind is None and _sum_to_one(values)):
+        return replace(scores, values=np.log(np.maximum(values, _LEAST_PROBABILITY)))
+    # A ratio is a language's odds times the number of its rivals.
+    logs = -np.logaddexp(0, np.log(count - 1) - values)
+    # For two languages, any scores of opposite signs would pass.
+    if kind == "ratios" or (kind is None and count > 2 and _sum_to_one(np.exp(logs), _ROUNDING / 10)):
+        return replace(scores, values=log_posteriors(logs), given_ratios=values)
+    return scores
+
+
+def _sum_to_one(values: np.ndarray, tolerance: float = _ROUNDING) -> bool:
+    return bool(values.min() >= 0 and np.allclose(values.sum(1), 1, atol=tolerance))
+
+
+def _from_trial_list(path: Path, lines: Lines) -> dict[str, str]:
+    """OLR's list. A trial that is the target of no language is out of set."""
+    labels: dict[str, str] = {}
+    for number, fields in lines:
+        if len(fields) != 3 or fields[2] not in _TRIAL_TYPES:
+            raise DataError(f"{path}:{number}: needs `language utt target` or `language utt nontarget`")
+        language, key, kind = fields
+        earlier = labels.setdefault(key, NONE_OF_THESE)
+        if kind == "target":
+            labels[key] = _label(path, number, key, language)
+            if earlier not in (NONE_OF_THESE, labels[key]):
+                raise DataError(
+                    f"{path}:{number}: {key} is the target of both {earlier} and {language}; "
+                    "a line must be `language utt target`, in that order"
+                )
+    return labels
+
+
+def _label(path: Path, number: int, key: str, text: str) -> str:
+    try:
+        return parse_label(text)
+    except ValueError as error:
+        raise DataError(f"{path}:{number}: {key} {error}") from None
