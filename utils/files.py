@@ -2,9 +2,12 @@
 
 import json
 import os
+import stat
 import uuid
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +74,51 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise DataError(f"{path}: is damaged: {error}") from None
+
+
+@dataclass
+class Found:
+    """What lies under a folder. Each entry is in one list."""
+
+    files: list[Path] = field(default_factory=list)
+    """Ordinary files, and links that lead nowhere."""
+    passed_over: list[Path] = field(default_factory=list)
+    """Hidden files and folders, devices and named pipes, and links to a folder that is reached anyway."""
+    unreadable: list[Path] = field(default_factory=list)
+    """Folders that cannot be listed."""
+
+
+def walk(folder: Path) -> Found:
+    """Look through a folder at any depth. Links are followed, but never back up or into a folder twice."""
+    if not folder.is_dir():
+        raise DataError(f"{folder}: no such folder")
+    found, seen = Found(), set(folder.resolve().parents)
+    # Linked folders come last, so that a file is found under its own name where it can be.
+    waiting = deque([folder])
+    while waiting:
+        parent = waiting.popleft()
+        if (real := parent.resolve()) in seen:
+            found.passed_over.append(parent)
+            continue
+        seen.add(real)
+        try:
+            names = sorted(os.listdir(parent))  # noqa: PTH208
+        except OSError:
+            found.unreadable.append(parent)
+            continue
+        for path in (parent / name for name in names):
+            try:
+                mode = path.stat().st_mode
+            except OSError:
+                mode = stat.S_IFREG
+            if path.name.startswith(".") or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+                found.passed_over.append(path)
+            elif stat.S_ISREG(mode):
+                found.files.append(path)
+            else:
+                (waiting.append if path.is_symlink() else waiting.appendleft)(path)
+    found.files.sort()
+    return found
 
 
 def cache_dir() -> Path:

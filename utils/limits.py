@@ -2,6 +2,8 @@
 
 # Input past these is refused at once. All are far above real use.
 MAX_RECORDING_HOURS = 12
+MAX_PIPED_GIGABYTES = 20
+SAMPLE_RATES = (1_000, 768_000)
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_LANGUAGES = 500
 

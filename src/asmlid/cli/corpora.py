@@ -1,5 +1,6 @@
 """Commands that turn corpora into data dirs, and check them."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -155,11 +156,14 @@ def prepare_ogi(
 @app.command()
 def to_wav(
     file: Path,
-    channel: Annotated[
-        int | None, typer.Option(min=1, help="From 1.", show_default="the mean of all")
-    ] = None,
+    channel: Annotated[int | None, typer.Option(min=1, help="From 1.", show_default="all, mixed")] = None,
 ) -> None:
-    """Write any audio file to standard output as mono 16-bit WAV, for pipes in wav.scp."""
-    from asmlid.utils.audio import read_native, wav_bytes
+    """Write any audio file, or - for stdin, to standard output as mono 16-bit WAV, for pipes in wav.scp."""
+    from asmlid.utils.audio import open_audio
+    from asmlid.utils.audio.samples import send_wav
+    from asmlid.utils.audio.sources import spool
 
-    sys.stdout.buffer.write(wav_bytes(*read_native(file, None if channel is None else channel - 1)))
+    # A later command of the pipe may stop reading, which is no error.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    with open_audio(spool(sys.stdin.buffer) if str(file) == "-" else file) as sound:
+        send_wav(sound.blocks(sound.rate, channel and channel - 1), sound.rate, sys.stdout.buffer)
