@@ -10,7 +10,9 @@ import numpy as np
 
 from asmlid.local.folds import assign_folds
 from asmlid.local.import_data import speech_seconds, write_audio_tables
+from asmlid.local.kaldi_form import separator
 from asmlid.utils.config.schema import Calibration
+from asmlid.utils.datadir import DataDir, Utterance
 from asmlid.utils.files import write_table
 from asmlid.utils.sets.audio_set import AudioSet, Clip
 from asmlid.utils.stamps import Workspace
@@ -27,6 +29,7 @@ def make_cuts(space: Workspace, audio: AudioSet, settings: Calibration) -> None:
     path = space.staging / "audio.f32"
     random = np.random.default_rng(0)
     clips: list[Clip] = []
+    cuts, dash = DataDir(), separator(speakers.values())
     tables: dict[str, dict[str, object]] = defaultdict(dict)
     with path.open("wb") as file:
         for _, by_voice in sorted(voices.items()):
@@ -40,17 +43,12 @@ def make_cuts(space: Workspace, audio: AudioSet, settings: Calibration) -> None:
                 for (speaker, fold), parts in islice(
                     filter(None, chain.from_iterable(zip_longest(*turns))), settings.trials
                 ):
-                    name, start = f"{speaker}-{seconds:g}s-{len(clips):06d}", file.tell() // 4
+                    name, start = f"{speaker}{dash}{seconds:g}s-{len(clips):06d}", file.tell() // 4
                     file.writelines(block.data for part in parts for block in part.blocks())
                     clips.append(Clip(name, path, start, file.tell() // 4, audio.rate))
-                    values = {
-                        "spk": speaker,
-                        "lang": labels[parts[0].id],
-                        "fold": fold,
-                        "length": f"{seconds:g}",
-                    }
-                    for table, value in values.items():
-                        tables[f"utt2{table}"][name] = value
+                    cuts.utterances.append(Utterance(name, name, speaker, labels[parts[0].id]))
+                    tables["utt2fold"][name], tables["utt2length"][name] = fold, f"{seconds:g}"
+    cuts.write(space.staging)
     for table, rows in tables.items():
         write_table(space.staging / table, rows)
     write_audio_tables(space.staging, clips, [speech_seconds(clip) for clip in clips], audio.rate)

@@ -14,7 +14,16 @@ from asmlid.utils.limits import MAX_LANGUAGES, MAX_RECORDING_HOURS
 
 TO_THE_END = -1.0
 NO_DECISION = "-"
-TABLES = ("wav.scp", "utt2spk", "spk2utt", "utt2lang", "text", "segments", "reco2file_and_channel")
+TABLES = (
+    "wav.scp",
+    "utt2spk",
+    "spk2utt",
+    "utt2lang",
+    "text",
+    "segments",
+    "reco2file_and_channel",
+    "utt2uniq",
+)
 CONTROL = re.compile("[\x00-\x1f\x7f]")
 """Kaldi allows none of these in an id."""
 _OVERSHOOT_SECONDS = 0.5
@@ -22,6 +31,8 @@ _OVERSHOOT_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Utterance:
+    """A stretch of one recording, with all that the tables say of it."""
+
     id: str
     recording: str
     speaker: str
@@ -30,10 +41,19 @@ class Utterance:
     start: float = 0.0
     end: float = TO_THE_END
     text: str = ""
+    channel: int | None = None
+    """The fifth field of segments, from 0. None stands for all channels, mixed."""
+    original: str = ""
+    """As in utt2uniq: the utterance that this one is a copy or a part of."""
 
     @property
     def language(self) -> str:
         return language_of(self.label)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it needs no line in segments."""
+        return (self.recording, self.start, self.end, self.channel) == (self.id, 0, TO_THE_END, None)
 
     def samples(self, length: int, rate: int) -> tuple[int, int]:
         """Its start and end in a recording of that many samples."""
@@ -47,29 +67,38 @@ class Utterance:
 
 @dataclass
 class DataDir:
+    """The tables of a data dir."""
+
     recordings: dict[str, str] = field(default_factory=dict)
-    """wav.scp: a path, or a shell command that ends in `|`."""
+    """wav.scp: a path, or a shell command that ends in `|`. Empty in a data dir without audio."""
     utterances: list[Utterance] = field(default_factory=list)
     calls: dict[str, str] = field(default_factory=dict)
     """reco2file_and_channel: `call channel` for recordings that are sides of a call."""
     origins: dict[tuple[str, str], str] = field(default_factory=dict, compare=False)
     """`file:line` for each table name and key that was read."""
+    fingerprints: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    """By utterance, once the audio has been decoded: that of its recording, and its own. Not written."""
 
     def write(self, folder: Path) -> None:
-        """Write sorted tables, and remove optional ones that this data does not have."""
+        """Write sorted tables, and remove optional ones that this data does not have.
+
+        `asmlid.local.kaldi_form` first mends what Kaldi's validate_data_dir.sh would refuse.
+        """
         utterances = sorted(self.utterances, key=lambda u: u.id)
         by_speaker = defaultdict(list)
         for utterance in utterances:
             by_speaker[utterance.speaker].append(utterance.id)
         used = {u.recording for u in utterances}
-        whole = all((u.recording, u.start, u.end) == (u.id, 0, TO_THE_END) for u in utterances)
+        whole = all(u.is_whole for u in utterances)
+        transcribed, copied = any(u.text for u in utterances), any(u.original for u in utterances)
         tables = {
-            "wav.scp": {key: self.recordings[key] for key in used},
+            "wav.scp": {key: self.recordings[key] for key in used if self.recordings},
             "utt2spk": {u.id: u.speaker for u in utterances},
             "spk2utt": {speaker: " ".join(ids) for speaker, ids in by_speaker.items()},
             "utt2lang": {u.id: u.label for u in utterances if u.label},
-            "text": {u.id: " ".join(u.text.split()) for u in utterances if u.text},
-            "segments": {u.id: f"{u.recording} {u.start:.10g} {u.end:.10g}" for u in utterances if not whole},
+            "text": {u.id: " ".join(u.text.split()) for u in utterances if transcribed},
+            "segments": {u.id: _segment_line(u) for u in utterances if not whole},
+            "utt2uniq": {u.id: u.original or u.id for u in utterances if copied},
             "reco2file_and_channel": {key: call for key, call in self.calls.items() if key in used},
         }
         for name, rows in tables.items():
@@ -77,6 +106,11 @@ class DataDir:
                 write_table(folder / name, rows)
             else:
                 (folder / name).unlink(missing_ok=True)
+
+
+def _segment_line(utterance: Utterance) -> str:
+    channel = "" if utterance.channel is None else f" {utterance.channel}"
+    return f"{utterance.recording} {utterance.start:.10g} {utterance.end:.10g}{channel}"
 
 
 def language_of(label: str) -> str:
@@ -96,32 +130,37 @@ def file_entry(path: Path) -> str:
     return entry
 
 
-def read_data_dir(folder: Path, *, labelled: bool = True) -> DataDir:
+def read_data_dir(folder: Path, *, labelled: bool = True, needs_audio: bool = True) -> DataDir:
     """Read a data dir, or raise an error that lists its problems."""
-    data, problems = inspect_data_dir(folder, labelled=labelled)
+    data, problems = inspect_data_dir(folder, labelled=labelled, needs_audio=needs_audio)
     raise_any(problems)
     return data
 
 
-def inspect_data_dir(folder: Path, *, labelled: bool = True) -> tuple[DataDir, list[str]]:
+def inspect_data_dir(
+    folder: Path, *, labelled: bool = True, needs_audio: bool = True
+) -> tuple[DataDir, list[str]]:
     """Return the sound part of a data dir, and a `file:line: cause` for each problem.
 
-    With `labelled=False`, utt2spk and utt2lang may be absent.
+    With `labelled=False`, utt2spk and utt2lang may be absent. With `needs_audio=False`, so may wav.scp:
+    the utterances are then those of segments, or else of utt2spk.
     """
     if not folder.is_dir():
         raise DataError(f"{folder}: no such data dir")
     tables = _Tables(folder)
-    sources = tables.read("wav.scp", _source, required=True)
+    has_audio = needs_audio or (folder / "wav.scp").exists()
+    sources = tables.read("wav.scp", _source, required=has_audio)
     segments = tables.read("segments", _segment)
-    speakers = tables.read("utt2spk", _word, required=labelled)
+    index = "segments" if "segments" in tables.present else "wav.scp" if has_audio else "utt2spk"
+    speakers = tables.read("utt2spk", _word, required=labelled or index == "utt2spk")
     labels = tables.read("utt2lang", parse_label, required=labelled)
     texts = tables.read("text", lambda value: " ".join(value.split()))
     calls = tables.read("reco2file_and_channel", _call)
+    originals = tables.read("utt2uniq", _word)
     tables.check_labels("utt2lang", labels)
 
-    index = "segments" if "segments" in tables.present else "wav.scp"
-    if index == "wav.scp":
-        segments = {key: f"{key} 0 {TO_THE_END}" for key in sources}
+    if index != "segments":
+        segments = {key: f"{key} 0 {TO_THE_END}" for key in (sources if has_audio else speakers)}
     for name in ("utt2spk", "utt2lang"):
         tables.check_keys(index, name)
         tables.check_keys(name, index)
@@ -129,10 +168,12 @@ def inspect_data_dir(folder: Path, *, labelled: bool = True) -> tuple[DataDir, l
 
     utterances = []
     for key in sorted(segments):
-        recording, start, end = segments[key].split()
-        if recording in sources:
+        recording, start, end, *fifth = segments[key].split()
+        if recording in sources or not has_audio:
             speaker, label, text = speakers.get(key, key), labels.get(key, ""), texts.get(key, "")
-            utterances.append(Utterance(key, recording, speaker, label, float(start), float(end), text))
+            channel, original = int(fifth[0]) if fifth else None, originals.get(key, key)
+            span, copy_of = (float(start), float(end)), "" if original == key else original
+            utterances.append(Utterance(key, recording, speaker, label, *span, text, channel, copy_of))
         elif "wav.scp" in tables.present and ("wav.scp", recording) not in tables.origins:
             tables.complain("segments", key, f"recording {recording} is not in wav.scp")
     if not utterances and not tables.problems:
@@ -244,7 +285,7 @@ def _call(value: str) -> str:
 
 def _segment(value: str) -> str:
     try:
-        recording, start_text, end_text = value.split()
+        recording, start_text, end_text, *channel = value.split()
         start, end = float(start_text), float(end_text)
     except ValueError:
         raise ValueError(f"needs `recording start end`, in seconds, after the id, not {value!r}") from None
@@ -252,11 +293,14 @@ def _segment(value: str) -> str:
         raise ValueError(f"needs 0 <= start < end (or end -1), not {start_text} to {end_text}")
     if max(start, end) > MAX_RECORDING_HOURS * 3600:
         raise ValueError(f"lies past the limit of {MAX_RECORDING_HOURS} hours; times are in seconds")
-    return f"{recording} {start} {end}"
+    if channel and not re.fullmatch("[0-9]{1,4}", " ".join(channel)):
+        raise ValueError(f"may have only a channel, counted from 0, after its end, not {' '.join(channel)!r}")
+    return " ".join([recording, str(start), str(end), *channel])
 
 
 def _locate(source: str, bases: list[Path]) -> str:
     """Make a path absolute. Kaldi's are relative to the recipe's folder: here, or above the data dir."""
     if is_pipe(source) or Path(source).is_absolute():
         return source
-    return str(next((base / source for base in bases if (base / source).exists()), bases[0] / source))
+    file = re.sub(r":\d+$", "", source)  # a place in an archive
+    return str(next((base / source for base in bases if (base / file).exists()), bases[0] / source))

@@ -128,8 +128,9 @@ def test_a_long_recording_is_read_once_cut_into_windows_and_kept_in_one_fold(cor
     samples = np.concatenate(
         [soundfile.read(path)[0] for path in read_data_dir(corpus / "train").recordings.values()]
     )
-    soundfile.write(tmp_path / "long.wav", samples[: 200 * 8000], 8000)
-    recordings = {name: f"echo >> {tmp_path}/{name}.reads; cat {tmp_path}/long.wav |" for name in "abcé"}
+    for start, name in enumerate("abcé"):
+        soundfile.write(tmp_path / f"{name}.wav", samples[start * 8000 : (start + 200) * 8000], 8000)
+    recordings = {name: f"echo >> {tmp_path}/{name}.reads; cat {tmp_path}/{name}.wav |" for name in "abcé"}
     utterances = [Utterance(f"{name}1", name, name, "x", 0, 100) for name in "abcé"]
     utterances += [Utterance("a2", "a", "a", "x", 100, -1), Utterance("b2", "b", "b", "x", 190, 200.2)]
     DataDir(recordings, utterances, calls={"a": "call A", "b": "call B"}).write(tmp_path / "data")

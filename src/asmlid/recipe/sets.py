@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from asmlid.local.cuts import make_cuts
-from asmlid.local.folds import assign_folds, shared_voices
+from asmlid.local.folds import assign_folds, imported_tables
 from asmlid.local.import_data import import_data
+from asmlid.local.voices import refuse_overlap
 from asmlid.recipe.plan import STAGES, Plan
 from asmlid.steps_py.features import MFCC_CONF, make_mfcc
 from asmlid.utils.config.load import CONF_DIR
@@ -104,18 +105,19 @@ class Sets:
                         f"{data[name].origins['utt2lang', utterance.id]}: {utterance.language!r} {cause} "
                         f"the training set ({listing(known, 30)})"
                     )
+        self._check_overlap(data)
+
+    def _check_overlap(self, data: dict[str, DataDir]) -> None:
+        plan = self.plan
         pairs = [
             (name, test) for name, source in plan.sources.items() if source.training for test in plan.tests
         ]
         pairs += [(plan.train, plan.dev)] if plan.dev else []
         for name, test in [] if plan.allow_overlap else pairs:
-            if shared := shared_voices(data[name], data[test]):
-                raise DataError(
-                    f"{plan.sources[test].folder} and {plan.sources[name].folder} share {listing(shared)}. "
-                    "Results would flatter the system: remove them from one, or pass --allow-overlap"
-                )
+            refuse_overlap(data[name], plan.sources[name].folder, data[test], plan.sources[test].folder)
 
     def check_audio(self) -> None:
+        self._check_overlap({name: imported_tables(self.audio(name)) for name in self.plan.sources})
         if len(set(self.folds(self.plan.train))) < 2:
             raise DataError(f"{self.plan.train}: has too few utterances to hold some out for calibration")
         given = {utterance.language for utterance in self._read(self.plan.train).utterances}
