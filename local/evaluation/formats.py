@@ -1,30 +1,27 @@
-"""Reading any toolkit's score files, and keys that give the trials' true languages."""
+"""Reading any toolkit's score files."""
 
 import csv
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from asmlid.local.evaluation.scores import (
-    NONE_OF_THESE,
     Lines,
     Scores,
     is_number,
     log_posteriors,
     parse_scores,
 )
-from asmlid.utils.datadir import parse_label, read_labels
 from asmlid.utils.errors import DataError, listing
 from asmlid.utils.files import read_lines
 
-_ID_HEADINGS = ("", "file", "file_name", "id", "segment", "segmentid", "trial", "utt", "utt_id", "utterance")
-_LANGUAGE_HEADINGS = ("label", "lang", "language", "language_code")
+ID_HEADINGS = ("", "file", "file_name", "id", "segment", "segmentid", "trial", "utt", "utt_id", "utterance")
 _SCORE_HEADINGS = ("llr", "score")
-_TRIAL_TYPES = ("target", "nontarget")
 _LEAST_PROBABILITY = 1e-10
 # How far a row of rounded probabilities may be from summing to 1.
 _ROUNDING = 0.01
@@ -40,23 +37,33 @@ class Form:
     """Of files with a line for each trial and language."""
     values: Literal["likelihoods", "probabilities", "ratios"] | None = None
 
+    @cached_property
+    def language_names(self) -> list[str]:
+        """From Kaldi's lines of `language index`, or from languages alone in their order."""
+        lines = [text.split() for _, text in read_lines(self.languages)] if self.languages else []
+        numbered = any(len(fields) > 1 for fields in lines)
+        names = {" ".join(fields[1:]) if numbered else str(n): fields[0] for n, fields in enumerate(lines)}
+        if set(names) != set(map(str, range(len(lines)))) or len(set(names.values())) < len(lines):
+            raise DataError(f"{self.languages}: needs a line `language index` for each, with indices from 0")
+        return [names[str(index)] for index in range(len(lines))]
+
 
 def read_scores(path: Path, form: Form, ids: Collection[str] = (), languages: Collection[str] = ()) -> Scores:
     """Read a table, Kaldi's vectors, or a line for each trial and language.
 
     The `ids` or `languages` that the file is expected to hold can tell the columns of such lines apart.
     """
-    lines = _split(path)
+    lines = split_fields(path, list(read_lines(path)))
     if not lines or (len(lines) < 2 and lines[0][1][1:2] != ["["]):
         raise DataError(f"{path}: has no scores")
     first = [field.lower() for field in lines[0][1]]
     has_decisions = first[1:2] == ["decision"]
     # Headings may be numbers, but `id call-1 0.5` is a score for Indonesian.
-    names_ids = first[0] in _ID_HEADINGS and (len(first) != 3 or is_number(first[1]))
+    names_ids = first[0] in ID_HEADINGS and (len(first) != 3 or is_number(first[1]))
     has_header = has_decisions or names_ids or not is_number(first[-1])
     values = form.values
     if first[1:2] == ["["]:
-        scores = _from_vectors(path, lines, form.languages)
+        scores = _from_vectors(path, lines, form)
     elif len(first) == 3 and not has_decisions and (not has_header or first[2] in _SCORE_HEADINGS):
         scores = _from_triples(path, lines, has_header, form, ids, languages)
         values = values or ("ratios" if first[2] == "llr" else None)
@@ -73,44 +80,12 @@ def read_scores(path: Path, form: Form, ids: Collection[str] = (), languages: Co
     return _as_likelihoods(path, scores, values)
 
 
-def read_key(path: Path) -> dict[str, str]:
-    """Each trial's label, from utt2lang, a table with a header, or lines of `language utt target`."""
-    lines = _split(path, fewest_fields=2)
-    if not lines:
-        raise DataError(f"{path}: has no trials")
-    first = [field.lower() for field in lines[0][1]]
-    columns = [[n for n, name in enumerate(first) if name in of] for of in (_ID_HEADINGS, _LANGUAGE_HEADINGS)]
-    if len(lines[-1][1]) == 3 and lines[-1][1][2] in _TRIAL_TYPES:
-        return _from_trial_list(path, lines[all(columns) :])
-    if not all(columns):
-        return read_labels(path)
-    # An empty heading is that of the ids only if they have no other: it may be a spreadsheet's row numbers.
-    columns[0] = [n for n in columns[0] if first[n]] or columns[0]
-    for found, kind in zip(columns, ("trial", "language"), strict=True):
-        if len(found) > 1:
-            names = " and ".join(lines[0][1][n] for n in found)
-            raise DataError(f"{path}:{lines[0][0]}: {names} could each name the {kind}; keep one")
-    (id_column,), (language_column,) = columns
-    labels: dict[str, str] = {}
-    for number, fields in lines[1:]:
-        if not max(id_column, language_column) < len(fields) <= len(first):
-            raise DataError(f"{path}:{number}: has {len(fields)} fields, not {len(first)}")
-        key = fields[id_column]
-        label = _label(path, number, key, fields[language_column])
-        if labels.setdefault(key, label) != label:
-            raise DataError(f"{path}:{number}: {key} has another language on an earlier line")
-    if not labels:
-        raise DataError(f"{path}: has no trials")
-    return labels
-
-
-def _split(path: Path, fewest_fields: int = 3) -> Lines:
+def split_fields(path: Path, lines: list[tuple[int, str]], fewest_commas: int = 2) -> Lines:
     """Split each line as the first is: at tabs, at commas, or else at spaces."""
-    lines = list(read_lines(path))
     first = lines[0][1].rstrip() if lines else ""
     if first.count("\t") >= 2:
         return [(number, [field.strip() for field in text.rstrip().split("\t")]) for number, text in lines]
-    if first.count(",") >= fewest_fields - 1 and not first.endswith("]"):
+    if first.count(",") >= fewest_commas and not first.endswith("]"):
         return [(number, _comma_fields(path, number, text)) for number, text in lines]
     return [(number, text.split()) for number, text in lines]
 
@@ -125,35 +100,25 @@ def _comma_fields(path: Path, number: int, text: str) -> list[str]:
 def _from_table(path: Path, lines: Lines, has_decisions: bool) -> Scores:
     (header_number, headings), *rows = lines
     # Some toolkits give the ids no heading.
-    only_languages = headings[0].lower() not in _ID_HEADINGS and len(headings) == len(rows[0][1]) - 1
+    only_languages = headings[0].lower() not in ID_HEADINGS and len(headings) == len(rows[0][1]) - 1
     languages = headings if only_languages else headings[1 + has_decisions :]
     if repeated := sorted({name for name in languages if languages.count(name) > 1}):
         raise DataError(f"{path}:{header_number}: has two columns for {listing(repeated)}")
     return Scores.from_rows(path, languages, rows, has_decisions)
 
 
-def _from_vectors(path: Path, lines: Lines, language_list: Path | None) -> Scores:
-    if not language_list:
+def _from_vectors(path: Path, lines: Lines, form: Form) -> Scores:
+    if not form.languages:
         raise DataError(f"{path}: holds Kaldi's vectors; name their list of languages with --languages FILE")
-    languages = _read_language_list(language_list)
+    languages = form.language_names
     for number, fields in lines:
         if fields[1:2] != ["["] or fields[-1] != "]":
             raise DataError(f"{path}:{number}: needs `utt [ scores ]` on one line")
         if len(fields) - 3 != len(languages):
-            counts = f"{len(fields) - 3} scores, but {language_list} has {len(languages)} languages"
+            counts = f"{len(fields) - 3} scores, but {form.languages} has {len(languages)} languages"
             raise DataError(f"{path}:{number}: has {counts}")
     rows = [(number, [fields[0], *fields[2:-1]]) for number, fields in lines]
     return Scores.from_rows(path, languages, rows, has_decisions=False)
-
-
-def _read_language_list(path: Path) -> list[str]:
-    """Kaldi's lines of `language index`, or languages alone in their order."""
-    lines = [text.split() for _, text in read_lines(path)]
-    numbered = any(len(fields) > 1 for fields in lines)
-    names = {" ".join(fields[1:]) if numbered else str(n): fields[0] for n, fields in enumerate(lines)}
-    if set(names) != set(map(str, range(len(lines)))) or len(set(names.values())) < len(lines):
-        raise DataError(f"{path}: needs a line `language index` for each language, with indices from 0")
-    return [names[str(index)] for index in range(len(lines))]
 
 
 def _from_triples(
@@ -171,7 +136,7 @@ def _from_triples(
     values = np.array([[pairs[a, b] for b in right] for a in left])
     # Each clue says whether the left and the right column could be the trials.
     clues = [
-        [heading in _ID_HEADINGS for heading in headings],
+        [heading in ID_HEADINGS for heading in headings],
         [form.first_column == "utt", form.first_column == "language"],
         [set(names).issuperset(ids) for names in (left, right)],
         [set(names) == set(languages) for names in (right, left)],
@@ -201,28 +166,3 @@ def _as_likelihoods(path: Path, scores: Scores, kind: str | None) -> Scores:
 
 def _sum_to_one(values: np.ndarray, tolerance: float = _ROUNDING) -> bool:
     return bool(values.min() >= 0 and np.allclose(values.sum(1), 1, atol=tolerance))
-
-
-def _from_trial_list(path: Path, lines: Lines) -> dict[str, str]:
-    """OLR's list. A trial that is the target of no language is out of set."""
-    labels: dict[str, str] = {}
-    for number, fields in lines:
-        if len(fields) != 3 or fields[2] not in _TRIAL_TYPES:
-            raise DataError(f"{path}:{number}: needs `language utt target` or `language utt nontarget`")
-        language, key, kind = fields
-        earlier = labels.setdefault(key, NONE_OF_THESE)
-        if kind == "target":
-            labels[key] = _label(path, number, key, language)
-            if earlier not in (NONE_OF_THESE, labels[key]):
-                raise DataError(
-                    f"{path}:{number}: {key} is the target of both {earlier} and {language}; "
-                    "a line must be `language utt target`, in that order"
-                )
-    return labels
-
-
-def _label(path: Path, number: int, key: str, text: str) -> str:
-    try:
-        return parse_label(text)
-    except ValueError as error:
-        raise DataError(f"{path}:{number}: {key} {error}") from None

@@ -11,6 +11,7 @@ from asmlid.local.evaluation.intervals import Estimate, Resamples
 from asmlid.local.evaluation.metrics import measure, thresholds_for_precision, with_intervals
 from asmlid.local.evaluation.scores import NONE_OF_THESE, Scores
 from asmlid.local.evaluation.trials import Trials
+from asmlid.local.voices import speakers_unknown
 from asmlid.utils.datadir import NO_DECISION, language_of
 from asmlid.utils.errors import DataError, listing
 
@@ -128,19 +129,19 @@ def _describe(name: str, test: Trials) -> tuple[dict[str, Any], Resamples]:
     ids, languages = test.ids, test.languages
     if not ids:
         raise DataError(f"{name}: has no trials")
-    speakers = [test.speakers.get(key, key) for key in ids]
-    count = 0 if speakers == ids else len(set(speakers))
+    speakers = test.voices
+    are_known = not speakers_unknown({key: test.speakers.get(key, key) for key in ids})
     about: dict[str, Any] = {
         "trials": len(ids),
         "languages": len(set(languages) - {NONE_OF_THESE}),
-        "speakers": count,
+        "speakers": len(set(speakers)) if are_known else 0,
     }
     if unknown := [key for key, language in zip(ids, languages, strict=True) if language == NONE_OF_THESE]:
         about["out_of_set"] = len(unknown)
         about["unknown_languages"] = sorted({language_of(test.labels[key]) for key in unknown})
     _, truth = np.unique(languages, return_inverse=True)
     # Resampling a lone speaker would show no spread.
-    return about, Resamples(truth, np.array(speakers if count > 1 else ids))
+    return about, Resamples(truth, np.array(speakers if len(set(speakers)) > 1 else ids))
 
 
 def _breakdown(scores: Scores, truth: np.ndarray, test: Trials, resamples: Resamples) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from asmlid.local.evaluation.calibration import Calibrator
-from asmlid.local.evaluation.formats import Form, read_key, read_scores
+from asmlid.local.evaluation.formats import Form, read_scores
+from asmlid.local.evaluation.keys import read_key
 from asmlid.local.evaluation.results import Result, evaluate
 from asmlid.local.evaluation.scores import Scores
 from asmlid.local.evaluation.trials import Trials

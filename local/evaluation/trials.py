@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from asmlid.local.evaluation.scores import NONE_OF_THESE, Scores
+from asmlid.local.voices import unperturbed
 from asmlid.utils.datadir import case_clashes, language_of
 from asmlid.utils.errors import DataError, listing
 
@@ -38,6 +39,11 @@ class Trials:
         unknown = set(self.unknown_languages)
         languages = (language_of(self.labels[key]) for key in self.ids)
         return [NONE_OF_THESE if language in unknown else language for language in languages]
+
+    @property
+    def voices(self) -> list[str]:
+        """The speaker of each of `ids`. A copy at another speed is the same speaker."""
+        return [unperturbed(self.speakers.get(key, key)) for key in self.ids]
 
     def opened(self, known: Iterable[str], origin: str) -> Self:
         """These trials, with those in any language but the known ones out of set."""

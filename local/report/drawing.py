@@ -41,7 +41,10 @@ def save(figure: Figure, path: Path) -> None:
     """Write the figure in the format that the path's suffix names."""
     if path.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise ConfigError(f"{path}: a figure's name must end in .png, .pdf or .svg")
+    if engine := figure.get_layout_engine():
+        # While a figure has a layout engine, even "none", each file of it is drawn twice.
+        engine.execute(figure)
+        with matplotlib.rc_context({"figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)
     with atomic(path) as temporary:
         figure.savefig(temporary)
-    # Laying out takes as long as drawing, and need not be done again for another format.
-    figure.set_layout_engine("none")

@@ -134,7 +134,7 @@ def _mistakes(
 
 def _worst_speakers(scores: Scores, truth: np.ndarray, test: Trials) -> list[dict[str, Any]]:
     """The speakers with the most wrong trials, and what those were taken for."""
-    speakers, decisions = [test.speakers.get(key, key) for key in scores.ids], scores.decisions()
+    speakers, decisions = test.voices, scores.decisions()
     errors: dict[str, Counter[tuple[str, str]]] = {}
     for index in np.flatnonzero(scores.choices() != truth):
         errors.setdefault(speakers[index], Counter())[test.labels[scores.ids[index]], decisions[index]] += 1

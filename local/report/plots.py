@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from scipy.special import ndtri
 
 from asmlid.local.evaluation.intervals import balanced_shares
 from asmlid.local.evaluation.metrics import error_curves
@@ -87,8 +87,8 @@ def duration_figure(matched: Matched, trials: dict[str, Trials], featured: list[
 
 def det_figure(matched: Matched, featured: list[str]) -> Figure:
     figure, panels = _panels(list(matched), 3.4, "false alarms (%)", "misses (%)")
-    ticks, labels = ndtri(_DET_TICKS / 100), [f"{tick:g}" for tick in _DET_TICKS]
-    limits = tuple(ndtri([0.001, 0.85]))
+    ticks, labels = _deviates(_DET_TICKS / 100), [f"{tick:g}" for tick in _DET_TICKS]
+    limits = tuple(_deviates(np.array([0.001, 0.85])))
     for name, axes in panels.items():
         axes.plot(limits, limits, color="#bbbbbb", linewidth=0.8)
         for system, (scores, truth) in matched[name].items():
@@ -97,7 +97,7 @@ def det_figure(matched: Matched, featured: list[str]) -> Figure:
                 continue
             curves = error_curves(scores.ratios(), is_target, ~is_target)
             # A rate of 0 is infinitely far off these axes: it is drawn along their edge.
-            misses, alarms = ndtri(np.clip(curves, 0.00105, 0.9999))
+            misses, alarms = _deviates(np.clip(curves, 0.00105, 0.9999))
             axes.plot(alarms, misses, markevery=0.2, **_look(featured, system))
         axes.set_xticks(ticks, labels)
         axes.set_yticks(ticks, labels)
@@ -210,6 +210,12 @@ def _with_legend(figure: Figure, featured: list[str]) -> Figure:
 
 def _language_error(scores: Scores, truth: np.ndarray, chosen: np.ndarray) -> float:
     return float(balanced_shares(truth[chosen]) @ (scores.choices() != truth)[chosen])
+
+
+def _deviates(rates: np.ndarray) -> np.ndarray:
+    """Rates on a DET curve's scale. A table is exact enough to draw, and saves importing SciPy."""
+    grid = np.linspace(-4, 4, 801)
+    return np.interp(rates, [NormalDist().cdf(deviate) for deviate in grid], grid)
 
 
 def _short(label: str) -> str:

@@ -3,6 +3,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from asmlid.local.evaluation.intervals import Resamples
 from asmlid.local.evaluation.metrics import measure
@@ -24,19 +25,27 @@ def as_inputs(values, truth, speakers=()):
     return scores, Trials(labels, dict(zip(ids, map(str, speakers), strict=False)))
 
 
-def metrics_of(values, truth, speakers=()):
+def metrics_of(values, truth, speakers=(), open_set=False):
     scores, trials = as_inputs(values, truth, speakers)
-    result = evaluate({"a": {"test": scores}}, {"test": trials}, None)
+    result = evaluate({"a": {"test": scores}}, {"test": trials}, None, open_set)
     json.dumps(result, allow_nan=False)
     return result["systems"]["a"]["test"]
 
 
-def cavg_by_definition(accepted, truth):
-    languages = range(accepted.shape[1])
-    rate = [[accepted[truth == true, target].mean() for true in languages] for target in languages]
-    return np.mean(
-        [(1 - rate[t][t] + np.mean([rate[t][m] for m in languages if m != t])) / 2 for t in languages]
+def rates_by_definition(accepted, truth):
+    """LRE07's mean rates of misses, of false alarms on the other targets, and of those out of set."""
+    targets = [target for target in range(accepted.shape[1]) if target in truth]
+    unknown = truth >= accepted.shape[1]
+    return (
+        np.mean([1 - accepted[truth == t, t].mean() for t in targets]),
+        np.mean([accepted[truth == m, t].mean() for t in targets for m in targets if m != t]),
+        accepted[unknown][:, targets].mean() if unknown.any() else None,
     )
+
+
+def cavg_by_definition(accepted, truth):
+    misses, alarms, unknown = rates_by_definition(accepted, truth)
+    return 0.5 * misses + (0.5 * alarms if unknown is None else 0.3 * alarms + 0.2 * unknown)
 
 
 def test_cavg_agrees_with_nists_scorer():
@@ -50,22 +59,25 @@ def test_cavg_agrees_with_nists_scorer():
     assert metrics["confusions"]["l0"] == {"l0": 2, "l1": 1, "l2": 1}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_metrics_agree_with_brute_force(seed):
-    truth = np.repeat(range(4), [20, 7, 3, 11])
-    values = simulate(truth, seed=seed).round()
+@pytest.mark.parametrize("unknown", [0, 9])
+@pytest.mark.parametrize("sizes", [[20, 7, 3, 11], [20, 0, 3, 11], [0, 9, 0, 14]])
+def test_metrics_agree_with_brute_force(sizes, unknown):
+    truth = np.repeat(range(6), [*sizes, unknown, unknown // 3])
+    values = simulate(truth, 6, seed=unknown)[:, :4].round()
     values[0] = 3
-    likely = np.exp(values)
+    likely, present = np.exp(values), np.flatnonzero(sizes)
     ratios = np.log(likely / ((likely.sum(1, keepdims=True) - likely) / 3)).round(8)
     top = np.eye(4, dtype=bool)[values.argmax(1)] & (np.ptp(values, axis=1) > 0)[:, None]
-    bits = -np.log2(likely[np.arange(41), truth] / likely.sum(1))
-    metrics = metrics_of(values, truth)
+    metrics = metrics_of(values, truth, open_set=True)
     assert metrics["cavg_top"] == pytest.approx(cavg_by_definition(top, truth))
     assert metrics["cavg"] == pytest.approx(cavg_by_definition(ratios > 0, truth))
     assert metrics["min_cavg"] == pytest.approx(
         min(cavg_by_definition(ratios > t, truth) for t in ratios.flat)
     )
-    assert metrics["cllr"] == pytest.approx(np.mean([bits[truth == column].mean() for column in range(4)]))
+    costs = [np.dot([1, beta], rates_by_definition(ratios > np.log(beta), truth)[:2]) for beta in (1, 9)]
+    assert metrics["cprimary"] == pytest.approx(np.mean(costs))
+    bits = -np.log2(likely / likely.sum(1, keepdims=True))
+    assert metrics["cllr"] == pytest.approx(np.mean([bits[truth == c, c].mean() for c in present]))
 
 
 @pytest.mark.parametrize("strength", [0.3, 1.5, 3])
@@ -82,9 +94,10 @@ def test_eer_agrees_with_kaldi(strength):
     assert metrics_of(values, truth)["eer"] == pytest.approx(float(percent) / 100, abs=1.01 / len(truth))
 
 
-def test_a_resample_is_the_metric_of_its_drawn_speakers():
-    truth, speakers = np.arange(600) % 3, np.arange(600) // 20
-    values = simulate(truth, 3)
+@pytest.mark.parametrize("classes", [3, 4])
+def test_a_resample_is_the_metric_of_its_drawn_speakers(classes):
+    truth, speakers = np.arange(600) % classes, np.arange(600) // 20
+    values = simulate(truth)[:, :3]
     resamples = Resamples(truth, speakers)
     drawn = {
         name: found.drawn for name, found in measure(as_inputs(values, truth)[0], truth, resamples).items()
@@ -92,9 +105,9 @@ def test_a_resample_is_the_metric_of_its_drawn_speakers():
     for index in range(3):
         copies = np.rint(resamples.pooled[index, resamples.cell] * 600).astype(int)
         assert all(len(set(copies[speakers == speaker])) == 1 for speaker in range(30))
-        expected = metrics_of(values.repeat(copies, 0), truth.repeat(copies))
+        expected = metrics_of(values.repeat(copies, 0), truth.repeat(copies), open_set=True)
         for name in drawn:
-            tolerance = 0.006 if name in ("eer", "min_cavg") else 1e-9
+            tolerance = 0.006 if name in ("eer", "min_cavg", "unknown_eer") else 1e-9
             assert drawn[name][index] == pytest.approx(expected[name], abs=tolerance)
 
 
@@ -112,6 +125,66 @@ def test_interval_of_very_many_speakers_is_binomial():
     metrics = metrics_of(simulate(truth), truth)
     expected = 2 * 1.96 * np.sqrt(metrics["error"] * (1 - metrics["error"]) / 8000)
     assert np.ptp(metrics["intervals"]["error"]) == pytest.approx(expected, rel=0.12)
+
+
+@pytest.mark.parametrize("repeats", [1, 5])
+@pytest.mark.parametrize("wrong", [0, 1])
+def test_all_right_or_all_wrong_has_the_exact_binomial_interval_of_the_speakers(wrong, repeats):
+    truth, speakers = (np.arange(20) % 2).repeat(repeats), np.arange(20).repeat(repeats)
+    metrics = metrics_of(9 * np.eye(2)[truth ^ wrong], truth, speakers)
+    for name in ("error", "language_error", "cavg", "cavg_top"):
+        assert metrics["intervals"][name] == pytest.approx(binomtest(20 * wrong, 20).proportion_ci())
+    assert metrics["per_language_intervals"]["l1"] == pytest.approx(binomtest(10 * wrong, 10).proportion_ci())
+    assert all(high - low > 0.05 for low, high in metrics["intervals"].values())
+
+
+def test_a_language_with_few_speakers_keeps_the_average_in_doubt():
+    truth = np.repeat([0, 1], [500, 2])
+    intervals = metrics_of(np.eye(2)[truth], truth)["intervals"]
+    assert intervals["error"][1] < 0.01 < 0.3 < intervals["language_error"][1]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(0, 0), (0, 8), (8, 8), (20, 20), (20, 0)])
+def test_no_comparison_on_twenty_trials_is_certain(ours, theirs):
+    truth = np.arange(20) % 2
+    inputs = [as_inputs(np.eye(2)[truth ^ (np.arange(20) < errors)], truth) for errors in (ours, theirs)]
+    result = evaluate({"a": {"t": inputs[0][0]}, "b": {"t": inputs[1][0]}}, {"t": inputs[0][1]}, "b")
+    against = result["systems"]["a"]["t"]["against_baseline"]
+    assert np.ptp(against["intervals"]["difference"]) > 0.3
+    low, high = against["intervals"]["ratio"]
+    assert high is None if not theirs else low <= ours / theirs < high - 0.2
+    assert "[0.0, 0.0]" not in format_results(result)
+
+
+def test_a_threshold_gives_its_precision_and_a_lower_one_does_not():
+    truth = np.arange(2000) % 4
+    values = simulate(truth)
+    top, right = np.exp(values).max(1) / np.exp(values).sum(1), values.argmax(1) == truth
+    rows = metrics_of(values, truth)["thresholds"]
+    assert [row["wanted"] for row in rows] == [0.8, 0.9, 0.95, 0.99]
+    for row in rows[:3]:
+        answered = top >= row["threshold"]
+        assert (row["precision"], row["answered"]) == pytest.approx((right[answered].mean(), answered.mean()))
+        assert right[top >= row["threshold"] - 0.01].mean() < row["wanted"] <= row["precision"]
+    assert {row["threshold"] for row in metrics_of(-values, truth)["thresholds"]} == {None}
+
+
+@pytest.mark.parametrize(
+    ("speakers", "size"),
+    [
+        ([], "speakers unknown"),
+        (["u00000", "u00001", "u00002", "u00003"], "speakers unknown"),
+        (["ann", "sp0.9-ann", "bo", "sp1.1-bo"], "2 speakers"),
+    ],
+)
+def test_the_table_says_when_speakers_are_unknown_and_marks_pretrained_systems(speakers, size):
+    scores, trials = as_inputs(simulate([0, 1, 2, 3]), [0, 1, 2, 3], speakers)
+    result = evaluate({"ours": {"t": scores}, "base": {"t": scores}}, {"t": trials}, "base")
+    assert "†" not in format_results(result)
+    printed = format_results(result | {"pretrained": ["ours"]})
+    assert f"t: 4 trials, 4 languages, {size}\n" in printed
+    assert ("times too low" in printed) == ("unknown" in size)
+    assert [line[:6] for line in printed.splitlines() if "†" in line] == ["ours †", "† uses"]
 
 
 def test_comparison_is_paired():
@@ -149,6 +222,7 @@ def test_one_language_and_one_speaker():
     assert metrics["per_language"] == {"l2": metrics["error"]}
     assert metrics["language_error"] == pytest.approx(metrics["error"])
     assert metrics["intervals"]["error"][0] < metrics["error"] < metrics["intervals"]["error"][1]
+    assert [metrics[name] for name in ("cavg", "cavg_top", "min_cavg", "cprimary")] == [None] * 4
 
 
 def test_dialects_count_as_their_language_and_apart():

@@ -106,7 +106,8 @@ def convert_scores(
     and lre17 is the table of LRE17 and LRE22.
     """
     from asmlid.local.evaluation import nist
-    from asmlid.local.evaluation.formats import Form, read_key, read_scores
+    from asmlid.local.evaluation.formats import Form, read_scores
+    from asmlid.local.evaluation.keys import read_key
     from asmlid.local.evaluation.trials import Trials
     from asmlid.utils.errors import ConfigError, listing
     from asmlid.utils.progress import say
