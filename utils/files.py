@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+import tempfile
 import uuid
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from asmlid.utils.errors import DataError
+from asmlid.utils.errors import ConfigError, DataError
 from asmlid.utils.limits import MAX_LINE_CHARACTERS
 
 
@@ -124,3 +125,17 @@ def walk(folder: Path) -> Found:
 def cache_dir() -> Path:
     """The user's cache folder for Kaldi and other downloads."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "asmlid"
+
+
+def writable_cache_dir() -> Path:
+    """The cache folder, made if need be, or an error that says how to move it."""
+    folder = cache_dir()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise ConfigError(
+            f"the cache folder {folder} cannot be written: {error.strerror}; "
+            "set XDG_CACHE_HOME to a folder that you may write to"
+        ) from None
+    return folder

@@ -263,3 +263,19 @@ def test_an_unsafe_cache_folder_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
     with pytest.raises(ConfigError, match="set XDG_CACHE_HOME"):
         run(COMMANDS["launcher"], tmp_path / "my exp", job_tasks.square, [(3,)])
+
+
+@through("slurm")
+@pytest.mark.parametrize(
+    ("option", "reason"), [("--hold", "JobHeld"), ("--cpus-per-task 64", "PartitionConfig")]
+)
+def test_jobs_that_cannot_start_are_an_error_and_leave_the_queue(cmd, tmp_path, option, reason):
+    with pytest.raises(JobError, match=reason):
+        run(f"{cmd} {option}", tmp_path, abs, [(1,), (2,)])
+    wait_until(lambda: not queued())
+
+
+@through("slurm")
+def test_an_unusual_wait_is_told_once(cmd, tmp_path, capfd):
+    assert run(f"{cmd} --begin now+3", tmp_path, abs, [(-1,)]) == [1]
+    assert capfd.readouterr().err.count("BeginTime") == 1

@@ -80,3 +80,25 @@ def test_a_broken_install_is_redone_once_by_two_runs_together(tmp_path):
     assert "could not install Kaldi: RuntimeError: the network is down" in start(BREAK="1").communicate()[1]
     assert [run.communicate()[0] for run in [start(), start()]] == ["whole\n"] * 2
     assert installs.read_text() == "xx"
+
+
+@pytest.fixture
+def no_kaldi(kaldi_root, monkeypatch):
+    monkeypatch.delenv("KALDI_ROOT")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(kaldi_root / "cache"))
+    return kaldi_root / "cache"
+
+
+@pytest.mark.parametrize("machine", [("Darwin", "arm64"), ("Darwin", "x86_64"), ("Linux", "aarch64")])
+def test_a_machine_without_a_build_is_told_at_once_what_to_do(no_kaldi, monkeypatch, machine):
+    monkeypatch.setattr("platform.system", lambda: machine[0])
+    monkeypatch.setattr("platform.machine", lambda: machine[1])
+    with pytest.raises(ConfigError, match=f"{machine[1]}.* set KALDI_ROOT"):
+        kaldi_binary("gmm-est")
+    assert not no_kaldi.exists()
+
+
+def test_a_cache_that_cannot_be_written_gives_the_remedy(no_kaldi):
+    no_kaldi.touch()
+    with pytest.raises(ConfigError, match=r"cannot be written.*set XDG_CACHE_HOME"):
+        kaldi_binary("gmm-est")

@@ -9,7 +9,6 @@ import numpy as np
 from asmlid.utils.audio.formats import (
     DEMUXERS,
     HEAD_BYTES,
-    RAW,
     Coding,
     Part,
     check_whole,
@@ -80,7 +79,7 @@ class ContainerDecoder:
                 raise UnreadableError(f"is damaged or truncated: {error.strerror}") from None
             raise NoAudioError(
                 "cannot be read as audio: it is in no known format. Audio without a header needs a suffix "
-                f"that names its coding: {' '.join(suffix for suffix in RAW if len(suffix) > 3)}"
+                "that names its coding, such as .ulaw, .alaw, .sln, .sln16, .g722 or .gsm"
                 if head
                 else "is empty"
             ) from None

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from asmlid.utils.audio.sources import ArchiveEntry, Source, spool
+from asmlid.utils.audio.sources import ArchiveEntry, Source, Spool
 from asmlid.utils.datadir import is_pipe
 from asmlid.utils.errors import AudioError
 from asmlid.utils.kaldi_folders import program_folders
@@ -19,6 +20,7 @@ _HERE = Path(__file__).parent
 _IN_ARCHIVE = re.compile(r"(.+):([0-9]{1,18})", re.DOTALL)
 # Kaldi's scripts write the path that sph2pipe had on their own machine.
 _SPH2PIPE_PATH = re.compile(r"""(?<![^\s|;&("'])[\w./+-]*/sph2pipe(?=\s)""")
+_PLAIN_SPH2PIPE = re.compile(r"sph2pipe( +(-f +(wav|rif)|-p|-c +[12]))+ +[\w./][\w./+-]* *")
 _STATUSES = "asmlid-statuses:"
 _CUT_OFF = 128 + signal.SIGPIPE
 _FFMPEG_CUT_OFF = 224
@@ -92,8 +94,16 @@ def _run(entry: str) -> Source:
     command = _SPH2PIPE_PATH.sub(
         lambda path: path[0] if os.access(path[0], os.X_OK) else "sph2pipe", entry[:-1]
     )
-    folders = [_HERE / "programs", *os.get_exec_path(), *program_folders(), _HERE / "stand_ins"]
-    environment = os.environ | {"PATH": os.pathsep.join(map(str, folders)), "ASMLID_PYTHON": sys.executable}
+    path = os.pathsep.join(map(str, [_HERE / "programs", *os.get_exec_path(), *program_folders()]))
+    if _PLAIN_SPH2PIPE.fullmatch(command) and not shutil.which("sph2pipe", path=path):
+        # Starting Python for each of a corpus's files would take far longer than reading them.
+        from asmlid.utils.audio import sph2pipe
+
+        return sph2pipe.convert(sph2pipe.parse(command.split()[1:]))
+    environment = os.environ | {
+        "PATH": f"{path}{os.pathsep}{_HERE / 'stand_ins'}",
+        "ASMLID_PYTHON": sys.executable,
+    }
     report = f"""trap 'echo "{_STATUSES}${{PIPESTATUS[*]}}" >&2' EXIT; """
     # With pipefail, a command that is merely cut off would keep what follows `&&` from running.
     options = [] if "&&" in command else ["-o", "pipefail"]
@@ -106,7 +116,7 @@ def _run(entry: str) -> Source:
             env=environment,
         ) as process:
             assert process.stdout
-            output = spool(process.stdout)
+            output = Spool(process.stdout)
         messages.seek(max(messages.seek(0, os.SEEK_END) - 4096, 0))
         said, _, reported = messages.read().decode(errors="replace").partition(_STATUSES)
     statuses = [int(word) for word in reported.partition("\n")[0].split() if word.isdecimal()]

@@ -19,7 +19,7 @@ MATROSKA = b"\x1aE\xdf\xa3"
 WAV = re.compile(rb"(RIFF|RIFX|RF64|BW64)....WAVE", re.DOTALL)
 MP4 = re.compile(rb"....(ftyp|moov|mdat|wide|free)", re.DOTALL)
 _OTHER_HEADERS = (b"NIST_1A", b"OggS", b"fLaC", b"FORM", b".snd", b"#!AMR", MATROSKA, ASF_HEADER)
-_TEXT = re.compile(rb"(\xef\xbb\xbf)?[\t\r -~]*\n[\t\r\n -~]*")
+_LINES = re.compile(rb"[\t\r -\xff]*\n[\t\r\n -\xff]*")
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,11 @@ def has_header(head: bytes) -> bool:
 
 
 def is_text(head: bytes) -> bool:
-    """Whether a file starts with lines of ASCII, as a playlist or Visual Studio's `.sln` does."""
-    return not has_header(head) and bool(_TEXT.fullmatch(head))
+    """Whether a file starts with lines of mostly ASCII, as a playlist or Visual Studio's `.sln` does."""
+    # In mu-law and A-law, about half of all bytes look like ASCII.
+    return (
+        not has_header(head) and bool(_LINES.fullmatch(head)) and sum(b < 128 for b in head) > 0.7 * len(head)
+    )
 
 
 def raw_coding(suffix: str, head: bytes) -> Coding | None:

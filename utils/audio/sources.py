@@ -3,16 +3,17 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO
 
 from asmlid.utils.errors import AudioError
 from asmlid.utils.limits import MAX_PIPED_GIGABYTES
 
 _HELD_BYTES = 1 << 23
+_PIPED = "the piped audio"
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,25 @@ class ArchiveEntry:
 
 
 class Spool:
-    """A long stream's bytes in a temporary file, which has no name and goes when this object does."""
+    """Bytes that can be read again and in any order. Many wait in a temporary file, which goes with this."""
 
-    def __init__(self) -> None:
-        self.file = TemporaryFile()  # noqa: SIM115
+    def __init__(self, stream: IO[bytes] | None = None, name: str = _PIPED) -> None:
+        """Read a stream to its end."""
+        self.name = name
+        self.file: IO[bytes] = SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115
+        try:
+            while stream is not None and (more := stream.read(1 << 20)):
+                self.file.write(more)
+                if self.file.tell() > MAX_PIPED_GIGABYTES * 1e9:
+                    raise AudioError(f"{name}: is larger than the limit of {MAX_PIPED_GIGABYTES} GB")
+            self.file.flush()
+        except OSError as error:
+            cause = error.strerror or error
+            raise AudioError(f"{name}: cannot be copied to {gettempdir()} (TMPDIR): {cause}") from None
 
     def __del__(self) -> None:
-        self.file.close()
+        with suppress(OSError):
+            self.file.close()
 
 
 Source = Path | bytes | ArchiveEntry | Spool | IO[bytes]
@@ -44,28 +57,12 @@ class UnreadableError(Exception):
     """Why audio cannot be read. The reader puts the source's name before it."""
 
 
-def spool(stream: IO[bytes]) -> bytes | Spool:
-    """Read a stream to its end, so that it can be read again and in any order. Memory stays small."""
-    content = stream.read(_HELD_BYTES)
-    if not (more := stream.read(_HELD_BYTES)):
-        return content
-    kept = Spool()
-    kept.file.write(content)
-    while more:
-        kept.file.write(more)
-        if kept.file.tell() > MAX_PIPED_GIGABYTES * 1e9:
-            raise AudioError(f"the piped audio: is larger than the limit of {MAX_PIPED_GIGABYTES} GB")
-        more = stream.read(_HELD_BYTES)
-    kept.file.flush()
-    return kept
-
-
 def describe(source: Source) -> str:
     """What a message calls the source."""
     if isinstance(source, Path | ArchiveEntry):
         return str(source)
     name = getattr(source, "name", None)
-    return name if isinstance(name, str) else "the piped audio"
+    return name if isinstance(name, str) else _PIPED
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from asmlid.utils.errors import ConfigError, JobError
-from asmlid.utils.files import atomic, cache_dir, write_json, write_text
+from asmlid.utils.files import atomic, cache_dir, writable_cache_dir, write_json, write_text
 from asmlid.utils.jobs.batch import Batch, Tasks, load, save
 from asmlid.utils.jobs.guard import Guard
 from asmlid.utils.jobs.queues import Array, Launcher, Slurm
@@ -94,7 +94,7 @@ class Cluster:
         folder.mkdir(parents=True, exist_ok=True)
         if not _UNSAFE.search(str(folder)):
             return folder
-        link = cache_dir().absolute() / "links" / hashlib.sha256(bytes(folder)).hexdigest()[:16]
+        link = writable_cache_dir().absolute() / "links" / hashlib.sha256(bytes(folder)).hexdigest()[:16]
         if _UNSAFE.search(str(link)):
             raise ConfigError(
                 f"{folder} and {cache_dir()} both have `JOB` or characters that are unsafe in a job script; "

@@ -1,6 +1,7 @@
 """The two ways to start an array of jobs: Slurm's sbatch, and a launcher with Kaldi's convention."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -9,10 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asmlid.utils.errors import ConfigError, JobError
+from asmlid.utils.progress import say
 
 _SLURM_FAILURES = frozenset(
     {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
 )
+# Reasons for waiting that no amount of waiting mends: the job asks for more than it may ever have.
+_NEVER_STARTS = re.compile(
+    r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|DependencyNeverSatisfied|Invalid(Account|QOS)"
+    r"|(Account|QOS)NotAllowed|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+"
+)
+_HELD = re.compile(r"JobHeld\w+|JobHoldMaxRequeue|.*requeued.held.*")
+_WAITING = frozenset({"PENDING", "REQUEUE_HOLD", "SPECIAL_EXIT"})
+_USUAL_WAITS = frozenset({"", "None", "Priority", "Resources", "JobArrayTaskLimit"})
 
 Ended = dict[int, str | None]
 """For each job that has ended, how it failed, or None if no failure is known."""
@@ -39,6 +49,7 @@ class Slurm:
                 "--cmd slurm: sbatch is not on PATH; run this on a machine that can submit jobs"
             )
         self._options = options
+        self._told: set[str] = set()
 
     def submit(self, array: Array, group: int) -> None:
         ours = [
@@ -59,10 +70,13 @@ class Slurm:
         now = time.monotonic()
         if now - self._asked > min(1 + (now - self._submitted) / 10, 30):
             self._asked = now
-            query = ["--me", "--all", "--array", "--noheader", "--states=all", "--format=%K %T"]
+            query = ["--me", "--all", "--array", "--noheader", "--states=all", "--format=%K %T %r"]
             done = _slurm("squeue", *query, f"--name={self._array.name}")
             if not done.returncode:  # A busy controller may not answer.
-                states = dict(line.split() for line in done.stdout.splitlines())
+                rows = [[*line.split(maxsplit=2), ""] for line in done.stdout.splitlines()]
+                states = {row[0]: row[1] for row in rows}
+                for reason in sorted({row[2].strip() for row in rows if row[1] in _WAITING}):
+                    self._explain(reason)
                 self._ended = {}
                 for job in range(1, self._array.size + 1):
                     state = states.get(str(job), "COMPLETED")
@@ -74,6 +88,22 @@ class Slurm:
 
     def wait(self, seconds: float | None = None) -> None:
         """Nothing on this machine outlives `submit`."""
+
+    def _explain(self, reason: str) -> None:
+        """Give up on jobs that cannot start, and say once why others wait if that is unusual."""
+        if _NEVER_STARTS.fullmatch(reason):
+            raise JobError(
+                f"Slurm can never start the jobs, for the reason {reason}; "
+                "ask in --cmd for a partition, account, time, memory and CPUs that the cluster allows"
+            )
+        if _HELD.fullmatch(reason):
+            raise JobError(
+                f"Slurm holds the jobs, for the reason {reason}; "
+                "take any --hold out of --cmd, or ask the cluster's administrators why, and run again"
+            )
+        if reason not in _USUAL_WAITS | self._told:
+            self._told.add(reason)
+            say(f"  Slurm's jobs {self._array.name} are waiting, for the reason {reason}")
 
 
 class Launcher:

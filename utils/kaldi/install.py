@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -10,11 +11,12 @@ from functools import cache
 from pathlib import Path
 
 from asmlid.utils.errors import ConfigError, JobError
-from asmlid.utils.files import cache_dir
+from asmlid.utils.files import writable_cache_dir
+from asmlid.utils.kaldi_folders import COMPLETE, PROGRAM_FOLDERS, VERSION, install_prefix
 from asmlid.utils.progress import say
 
-VERSION = "5.5.1172"
-_BINARY_FOLDERS = ("src/*bin", "tools/openfst/bin", "bin")
+_PLATFORM = ("Linux", "x86_64")
+"""The only one for which conda-forge has this build."""
 # py-rattler starts threads, which are unsafe to fork beside, and can crash as the interpreter exits.
 # So it gets a process of its own that skips the clean-up.
 _INSTALLER = """
@@ -38,11 +40,11 @@ def kaldi_binary(name: str) -> Path:
     """The absolute path of a Kaldi or OpenFst program."""
     own = os.environ.get("KALDI_ROOT")
     root = Path(own).absolute() if own else _installed()
-    for folder in _BINARY_FOLDERS:
+    for folder in PROGRAM_FOLDERS:
         for path in sorted(root.glob(f"{folder}/{name}")):
             if os.access(path, os.X_OK):
                 return path
-    missing = f"{name} is not in {', '.join(_BINARY_FOLDERS)} under {root}"
+    missing = f"{name} is not in {', '.join(PROGRAM_FOLDERS)} under {root}"
     if own:
         raise ConfigError(
             f"KALDI_ROOT: {missing}; set it to a compiled Kaldi, or unset it to have one installed"
@@ -65,12 +67,16 @@ def kaldi_version() -> str:
 
 
 def _installed() -> Path:
-    prefix = cache_dir().absolute() / f"kaldi-{VERSION}"
-    # A conda prefix cannot be renamed into place, so a last file marks it as whole.
-    whole = prefix / ".complete"
-    if not whole.exists():
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with (prefix.parent / "kaldi.lock").open("w") as lock:
+    prefix = install_prefix()
+    whole = prefix / COMPLETE
+    if not os.path.exists(whole):  # noqa: PTH110 (Path.exists raises in a folder that may not be entered.)
+        if (here := (platform.system(), platform.machine())) != _PLATFORM:
+            raise ConfigError(
+                f"conda-forge has Kaldi {VERSION} for Linux on x86-64 alone, not {' on '.join(here)}. "
+                "Compile Kaldi (github.com/kaldi-asr/kaldi) and set KALDI_ROOT to it, or work in a "
+                "container that is started with `--platform linux/amd64`"
+            )
+        with (writable_cache_dir() / "kaldi.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not whole.exists():
                 _install(prefix, lock.fileno())

@@ -161,9 +161,9 @@ def to_wav(
     """Write any audio file, or - for stdin, to standard output as mono 16-bit WAV, for pipes in wav.scp."""
     from asmlid.utils.audio import open_audio
     from asmlid.utils.audio.samples import send_wav
-    from asmlid.utils.audio.sources import spool
+    from asmlid.utils.audio.sources import Spool
 
     # A later command of the pipe may stop reading, which is no error.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    with open_audio(spool(sys.stdin.buffer) if str(file) == "-" else file) as sound:
+    with open_audio(Spool(sys.stdin.buffer) if str(file) == "-" else file) as sound:
         send_wav(sound.blocks(sound.rate, channel and channel - 1), sound.rate, sys.stdout.buffer)

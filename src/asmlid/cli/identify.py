@@ -38,6 +38,9 @@ def identify(
         bool, typer.Option("--timeline", help="Where the language changes, as RTTM.")
     ] = False,
     channels: Annotated[bool, typer.Option("--channels", help="Treat each channel apart.")] = False,
+    run_commands: Annotated[
+        bool, typer.Option("--run-commands", help="Run the commands in a data dir's wav.scp.")
+    ] = False,
     nj: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes. Default: all cores.")] = None,
 ) -> None:
     """Identify the language of each recording.
@@ -47,6 +50,7 @@ def identify(
     """
     from asmlid.model import batch, output
     from asmlid.model.api import Candidates, Model
+    from asmlid.model.recordings import Recording, find_recordings
     from asmlid.model.timeline import language_spans
     from asmlid.utils.errors import AudioError, ConfigError
     from asmlid.utils.progress import say
@@ -58,7 +62,7 @@ def identify(
     candidates = Candidates(model.languages, names, _parse_priors(priors), threshold)
     table = output.Table(candidates.names, top, as_json=json)
 
-    def lines(recordings: list[batch.Recording]) -> Iterator[str | batch.Failure]:
+    def lines(recordings: list[Recording]) -> Iterator[str | batch.Failure]:
         tracks = batch.read_tracks(recordings, model.scorer.rate, channels)
         for item in tracks if timeline else batch.score_tracks(model.scorer, tracks):
             if isinstance(item, batch.Failure):
@@ -72,14 +76,16 @@ def identify(
             else:
                 yield table.row(item[0], candidates.decide(*item[1:]))
 
-    recordings = batch.find_recordings(audio)
-    if not (timeline or json):
+    found = find_recordings(audio, run_commands)
+    for message in (*found.notes, *(f"error: {failure}" for failure in found.failures)):
+        say(output.printable(f"asmlid: {message}"))
+    if found.recordings and not (timeline or json):
         print(table.header(), flush=True)
-    failed = False
-    for line in batch.in_parallel(lines, recordings, 1 if model.scorer.on_gpu else nj):
+    failed = bool(found.failures)
+    for line in batch.in_parallel(lines, found.recordings, 1 if model.scorer.on_gpu else nj):
         if isinstance(line, batch.Failure):
             failed = True
-            say(f"asmlid: error: {line.message}")
+            say(output.printable(f"asmlid: error: {line.message}"))
         else:
             print(line)
     raise typer.Exit(int(failed))
@@ -95,11 +101,14 @@ def units(
     """Print a recording's units with their times."""
     from asmlid.local.report.segmentation import ctm_lines, textgrid
     from asmlid.model.api import Model
+    from asmlid.model.output import one_word
     from asmlid.utils.audio import duration
 
     timed = Model(model_dir).units(audio, channel=channel and channel - 1)
     print(
-        ctm_lines(audio.stem, timed) if format == Segmentation.ctm else textgrid(timed, duration(audio)),
+        ctm_lines(one_word(audio.stem), timed)
+        if format == Segmentation.ctm
+        else textgrid(timed, duration(audio)),
         end="",
     )
 

@@ -8,19 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from asmlid.local.evaluation.scores import log_posteriors
+from asmlid.model.inputs import AudioInput, input_blocks
 from asmlid.model.scorer import Scorer
 from asmlid.model.timeline import language_spans
-from asmlid.utils.audio import pieces, read_blocks, resample_blocks
+from asmlid.utils.audio import pieces
 from asmlid.utils.config.load import unknown
-from asmlid.utils.errors import AudioError, ConfigError
-from asmlid.utils.limits import MAX_RECORDING_HOURS
+from asmlid.utils.errors import ConfigError
 from asmlid.utils.sets.units import TimedUnit
 from asmlid.utils.speech import FRAME_RATE
-
-AudioInput = str | os.PathLike[str] | bytes | np.ndarray
-"""A path, the bytes of a file, or samples of shape (samples,) or (samples, channels)."""
-
-_BLOCK_SAMPLES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -44,8 +39,16 @@ class Candidates:
         priors: Mapping[str, float] | None,
         threshold: float,
     ) -> None:
-        wanted = set(known if languages is None else languages)
-        priors = dict(priors or {})
+        if isinstance(languages, str):
+            raise ConfigError(f"languages must be a list of names, not the one string {languages!r}")
+        try:
+            wanted = set(known if languages is None else map(str, languages))
+            priors = {str(name): float(prior) for name, prior in dict(priors or {}).items()}
+            threshold = float(threshold)
+        except (TypeError, ValueError):
+            raise ConfigError(
+                "languages must be a list of names, priors a dict of numbers, and the threshold a number"
+            ) from None
         for name in sorted({*wanted, *priors} - set(known)):
             raise ConfigError(unknown("language", name, known))
         self.names = [name for name in known if name in wanted]
@@ -81,12 +84,16 @@ class Candidates:
 class Model:
     """A model folder, loaded. Loading runs no code from it.
 
-    Each method takes a path, the bytes of a file, or an array with its `rate` in Hz. Integer samples
-    are taken at their type's full scale. Channels are mixed unless `channel`, from 0, picks one.
+    Each method takes a path, a binary file, the bytes of one, or anything that `numpy.asarray` turns into
+    samples, with their `rate` in Hz. Channels are mixed unless `channel`, from 0, picks one.
     Audio that cannot be read raises `AudioError`.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
+        if not isinstance(folder, str | os.PathLike):
+            raise ConfigError(
+                f"a model is loaded from the path of its folder, not from {type(folder).__name__}"
+            )
         self.scorer = Scorer(Path(folder).absolute())
 
     @property
@@ -163,31 +170,4 @@ class Model:
         return pieces(self._blocks(audio, rate, channel), self.scorer.rate)
 
     def _blocks(self, audio: AudioInput, rate: int | None, channel: int | None) -> Iterator[np.ndarray]:
-        if not isinstance(audio, np.ndarray):
-            return read_blocks(audio if isinstance(audio, bytes) else Path(audio), self.scorer.rate, channel)
-        if not rate or rate < 0:
-            raise AudioError("an array needs its sample rate in Hz")
-        if audio.ndim not in (1, 2) or (audio.ndim == 2 and not 0 < audio.shape[1] <= 64):
-            raise AudioError(f"an array must have shape (samples,) or (samples, channels), not {audio.shape}")
-        channels = audio[:, None] if audio.ndim == 1 else audio
-        if channel is not None and not 0 <= channel < channels.shape[1]:
-            raise AudioError(f"the array has {channels.shape[1]} channel(s), so no channel {channel}")
-        if len(audio) > MAX_RECORDING_HOURS * 3600 * rate:
-            raise AudioError(f"the array is longer than the limit of {MAX_RECORDING_HOURS} hours; split it")
-        chosen = channels if channel is None else channels[:, channel : channel + 1]
-        blocks = (
-            _as_float(chosen[start : start + _BLOCK_SAMPLES])
-            for start in range(0, len(audio), _BLOCK_SAMPLES)
-        )
-        return resample_blocks(blocks, rate, self.scorer.rate)
-
-
-def _as_float(block: np.ndarray) -> np.ndarray:
-    samples = block.mean(axis=1, dtype=np.float32)
-    if np.issubdtype(block.dtype, np.integer):
-        limits = np.iinfo(block.dtype)
-        half = (limits.max - limits.min + 1) / 2
-        return (samples - np.float32(limits.min + half)) / np.float32(half)
-    if not np.isfinite(samples).all():
-        raise AudioError("the array has samples that are not numbers")
-    return samples
+        return input_blocks(audio, rate, channel, self.scorer.rate)

@@ -1,4 +1,4 @@
-"""Identifying many recordings: finding them, reading each once, and sharing them among the cores."""
+"""Identifying many recordings: reading each once, and sharing them among the cores."""
 
 import multiprocessing
 import sys
@@ -6,28 +6,24 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
 
+from asmlid.model.recordings import Recording
 from asmlid.model.scorer import Scorer
-from asmlid.utils.audio import SUFFIXES, Source, open_audio, pieces, read_audio, read_blocks, resolve
-from asmlid.utils.datadir import TO_THE_END, Utterance, read_data_dir
-from asmlid.utils.errors import AudioError, DataError, JobError
+from asmlid.utils.audio import open_audio, pieces, read_blocks, resolve
+from asmlid.utils.audio.samples import BLOCK_SAMPLES
+from asmlid.utils.datadir import Utterance
+from asmlid.utils.errors import AudioError, JobError
 from asmlid.utils.jobs import usable_cores
 
 _TASK_RECORDINGS = 16
 _BATCH_SECONDS = 1200
-
-
-@dataclass(frozen=True)
-class Recording:
-    id: str
-    source: Source | str
-    """A file, its bytes, or a wav.scp value."""
-    segments: list[Utterance] = field(default_factory=list)
+_HELD_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -45,57 +41,64 @@ class Track:
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a recording or a segment has no row."""
+
     message: str
-
-
-def find_recordings(arguments: list[str]) -> list[Recording]:
-    """Files, folders of them, data dirs, and `-` for standard input."""
-    recordings = []
-    for argument in arguments:
-        path = Path(argument)
-        if argument == "-":
-            recordings.append(Recording("stdin", sys.stdin.buffer.read()))
-        elif (path / "wav.scp").is_file():
-            recordings += _from_data_dir(path)
-        elif path.is_dir():
-            files = sorted(
-                file for file in path.rglob("[!.]*") if file.suffix.lower() in SUFFIXES and file.is_file()
-            )
-            if not files:
-                raise DataError(f"{path}: has no wav.scp, and no files named {' '.join(sorted(SUFFIXES))}")
-            recordings += [Recording(str(file), file) for file in files]
-        else:
-            recordings.append(Recording(argument, path))
-    return recordings
 
 
 def read_tracks(
     recordings: Iterable[Recording], rate: int, channels_apart: bool
 ) -> Iterator[Track | Failure]:
+    """Yield each row's audio. A track's blocks must be read before the next is asked for."""
     for recording in recordings:
         try:
             source = resolve(recording.source) if isinstance(recording.source, str) else recording.source
-            channels: Iterable[int | None] = [None]
+            channels: list[int | None] = [None]
             if channels_apart:
                 with open_audio(source) as sound:
-                    channels = range(sound.channels)
-            for channel in channels:
-                if not recording.segments:
-                    yield Track(recording.id, channel, read_blocks(source, rate, channel))
-                    continue
-                samples = read_audio(source, rate, channel)
-                for segment in recording.segments:
-                    if segment.lies_past(len(samples) / rate):
-                        yield Failure(f"{segment.id}: its segment lies past the end of {recording.id}")
-                    else:
-                        yield Track(
-                            segment.id, channel, [samples[slice(*segment.samples(len(samples), rate))]]
-                        )
+                    channels = list(range(sound.channels))
+            if not recording.segments:
+                yield from (Track(recording.id, each, read_blocks(source, rate, each)) for each in channels)
+            by_channel = defaultdict(list)
+            for segment in recording.segments:
+                for channel in channels if segment.channel is None else [segment.channel]:
+                    by_channel[channel].append(segment)
+            for channel, segments in by_channel.items():
+                blocks = read_blocks(source, rate, channel)
+                yield from _cut(blocks, rate, segments, channel if channels_apart else None)
         except AudioError as error:
             yield failure(recording.id, error)
 
 
+def _cut(
+    blocks: Iterable[np.ndarray], rate: int, segments: list[Utterance], channel: int | None
+) -> Iterator[Track | Failure]:
+    """Decode as far as the last segment. Segments may overlap, in any order, so samples wait in a file."""
+    spans = [segment.samples(sys.maxsize, rate) for segment in segments]
+    first, last = min(start for start, _ in spans), max(end for _, end in spans)
+    with SpooledTemporaryFile(_HELD_BYTES) as file:
+
+        def read(start: int, end: int) -> Iterator[np.ndarray]:
+            for place in range(start, end, BLOCK_SAMPLES):
+                block = np.empty(min(BLOCK_SAMPLES, end - place), np.float32)
+                file.seek(block.itemsize * (place - first))
+                file.readinto(block.data)
+                yield block
+
+        length = 0
+        for block in blocks:
+            file.write(block[max(first - length, 0) :].tobytes())
+            if (length := length + len(block)) >= last:
+                break
+        for segment in segments:
+            if segment.lies_past(length / rate):
+                yield Failure(f"{segment.id}: its segment lies past the end of {segment.recording}")
+            else:
+                yield Track(segment.id, channel, read(*segment.samples(length, rate)))
+
+
 def failure(name: str, error: AudioError) -> Failure:
+    """Name the recording once."""
     return Failure(str(error) if str(error).startswith(f"{Path(name)}: ") else f"{name}: {error}")
 
 
@@ -138,12 +141,12 @@ def in_parallel(
     global _work
     jobs = jobs or usable_cores()
     size = min(_TASK_RECORDINGS, len(recordings) // jobs) or 1
-    tasks = [recordings[first : first + size] for first in range(0, len(recordings), size)]
+    tasks = [slice(first, first + size) for first in range(0, len(recordings), size)]
     workers = min(jobs, len(tasks))
     if workers < 2:
         yield from work(recordings)
         return
-    _work = work
+    _work = work, recordings
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"))
     try:
         for results in pool.map(_run_task, tasks):
@@ -157,18 +160,6 @@ def in_parallel(
 _work: Any = None
 
 
-def _run_task(recordings: list[Recording]) -> list:
-    return list(_work(recordings))
-
-
-def _from_data_dir(folder: Path) -> list[Recording]:
-    data = read_data_dir(folder, labelled=False)
-    segments = defaultdict(list)
-    for utterance in data.utterances:
-        segments[utterance.recording].append(utterance)
-    return [
-        Recording(own[0].id, data.recordings[key])
-        if len(own) == 1 and (own[0].start, own[0].end) == (0, TO_THE_END)
-        else Recording(key, data.recordings[key], own)
-        for key, own in segments.items()
-    ]
+def _run_task(task: slice) -> list:
+    work, recordings = _work
+    return list(work(recordings[task]))

@@ -1,9 +1,11 @@
 """The lines that `asmlid identify` prints."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from urllib.parse import quote
 
 import numpy as np
 
@@ -31,6 +33,7 @@ class Table:
         )
 
     def row(self, name: str, found: Identification) -> str:
+        name = printable(name)
         decision = found.language or (NONE_OF_THESE if found.speech_seconds else NO_DECISION)
         best = list(islice(found.probabilities.items(), self.top or _JSON_TOP))
         if self.as_json:
@@ -48,5 +51,17 @@ class Table:
 def rttm(name: str, channel: int | None, spans: list[TimedUnit]) -> Iterator[str]:
     """The type is SPEAKER, with the language as the name, since diarisation tools read no other."""
     for span in spans:
-        place = f"{'_'.join(name.split())} {(channel or 0) + 1} {span.start:.2f} {span.end - span.start:.2f}"
+        place = f"{one_word(name)} {(channel or 0) + 1} {span.start:.2f} {span.end - span.start:.2f}"
         yield f"SPEAKER {place} <NA> <NA> {span.name} <NA> <NA>"
+
+
+def printable(text: str) -> str:
+    r"""Show the bytes of a file's name that are not UTF-8 as `\xe9`."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def one_word(name: str) -> str:
+    """An id for RTTM or CTM. Spaces and the like are written as in a URL, so no two names share one."""
+    return re.sub(
+        r"[\s%\x00-\x1f\udc80-\udcff]", lambda found: quote(found[0], errors="surrogateescape"), name
+    )

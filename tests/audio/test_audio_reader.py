@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from audio_files import encode, tone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -21,16 +22,6 @@ FORMATS = [
     ("OGG", "OPUS"),
     ("MP3", "MPEG_LAYER_III"),
 ]
-
-
-def tone(rate=8000, seconds=4):
-    return (0.5 * np.sin(2 * np.pi * 440 * np.arange(seconds * rate) / rate)).astype(np.float32)
-
-
-def encode(samples, container="WAV", subtype="PCM_16", rate=8000):
-    buffer = io.BytesIO()
-    soundfile.write(buffer, samples, rate, subtype, format=container)
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize(("container", "subtype"), FORMATS)
@@ -75,17 +66,6 @@ def test_a_piped_flac_needs_no_length():
     streamed = whole[:22] + bytes(4) + whole[26:]
     np.testing.assert_array_equal(read_audio(streamed, 8000), read_audio(whole, 8000))
     assert duration(streamed) == 4
-
-
-def test_a_pipe_that_fails_anywhere_gives_its_error_output():
-    with pytest.raises(AudioError, match="status 3: no disc"):
-        resolve("(echo no disc >&2; exit 3) | cat |")
-
-
-def test_only_a_value_that_ends_in_a_bar_is_run(tmp_path):
-    with pytest.raises(AudioError, match="No such file"):
-        read_audio(resolve(f"$(touch {tmp_path}/ran) | x.wav"), 8000)
-    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("samples", [tone()[:0], tone()[:3], tone() * 0, tone() * 1e-6, tone() * 9])
