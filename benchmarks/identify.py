@@ -79,6 +79,11 @@ def main(model: Path, tokenizer: Path, data_dir: Path) -> None:
         )
         report("identify, 3 hours", long_total, *identify, scratch / "3h/000000.wav")
         report("identify --timeline, 3 hours", long_total, *identify, "--timeline", scratch / "3h/000000.wav")
+        segment = Utterance("end", "long", "end", "x", long_total - 10, long_total - 5)
+        DataDir({"long": str(scratch / "3h/000000.wav")}, [segment]).write(scratch / "segment")
+        report("identify, 5 s near the end of 3 hours", 5, *identify, scratch / "segment")
+        piped = f"cat {shlex.quote(str(scratch / '3h/000000.wav'))} | {shlex.join(map(str, identify))} -"
+        report("identify, 3 hours on standard input", long_total, "bash", "-c", piped)
         for folder, seconds in (("30s", total), ("3s", short_total)):
             report(f"Python, {folder}", seconds, sys.executable, "-c", PYTHON_CALLS, model, scratch / folder)
         for folder, seconds in (("3s", short_total), ("3h", long_total)):
