@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from asmlid.local.folds import assign_folds
+from asmlid.local.folds import assign_folds, imported_tables
+from asmlid.local.ready_made_speakers import heard_speakers
+from asmlid.local.voices import speakers_unknown
 from asmlid.recipe.sets import Sets
 from asmlid.recipe.tokenizers import Tokenizers
 from asmlid.utils.config import schema
@@ -24,7 +26,13 @@ def data_notes(sets: Sets) -> Iterator[str]:
                 f"{len(bad)} utterance(s) of {name} have bad audio or no speech and {fate}: "
                 f"{listing(bad, 5)}. The causes are in {audio.folder / 'bad_audio'}."
             )
-    if lone := assign_folds(sets.audio(plan.train), sets.config.calibration.folds)[1]:
+    train = sets.audio(plan.train)
+    if speakers_unknown(train.table("utt2spk"), train.table("utt2uniq")):
+        yield (
+            f"The speakers of {plan.train} are unknown, so one voice may be on both sides of a split. "
+            "The error may then be too low, and the model too sure."
+        )
+    if lone := assign_folds(train, sets.config.calibration.folds)[1]:
         yield f"{listing(lone)}: only one speaker or call, so the folds share it and are too optimistic."
     if not plan.tests:
         yield (
@@ -34,6 +42,13 @@ def data_notes(sets: Sets) -> Iterator[str]:
 
 
 def tokenizer_notes(tokenizers: Tokenizers, names: list[str]) -> Iterator[str]:
+    sets, cross_validated = tokenizers.sets, not tokenizers.plan.tests
+    if (
+        cross_validated
+        and any(map(tokenizers.is_ready_made, names))
+        and (heard := heard_speakers(imported_tables(sets.audio(sets.plan.train))))
+    ):
+        yield f"The ready-made tokenizers have heard {len(heard)} of the speakers, which flatters the result."
     for name in names:
         settings = tokenizers.settings[name]
         if tokenizers.is_ready_made(name):

@@ -10,6 +10,7 @@ import numpy as np
 from asmlid.local.cuts import make_cuts
 from asmlid.local.folds import assign_folds, imported_tables
 from asmlid.local.import_data import import_data
+from asmlid.local.ready_made_speakers import refuse_heard
 from asmlid.local.voices import refuse_overlap
 from asmlid.recipe.plan import STAGES, Plan
 from asmlid.steps_py.features import MFCC_CONF, make_mfcc
@@ -115,6 +116,10 @@ class Sets:
         pairs += [(plan.train, plan.dev)] if plan.dev else []
         for name, test in [] if plan.allow_overlap else pairs:
             refuse_overlap(data[name], plan.sources[name].folder, data[test], plan.sources[test].folder)
+
+    def check_unheard(self) -> None:
+        for name in [] if self.plan.allow_overlap else self.plan.tests:
+            refuse_heard(self._read(name), self.plan.sources[name].folder)
 
     def check_audio(self) -> None:
         self._check_overlap({name: imported_tables(self.audio(name)) for name in self.plan.sources})

@@ -34,6 +34,8 @@ class _Stages:
         for name in self.plan.sources:
             self.sets.audio(name)
         self.sets.check_audio()
+        if any(map(self.tokenizers.is_ready_made, self.used)):
+            self.sets.check_unheard()
         self.sets.audio(self.plan.cuts)
         for note in data_notes(self.sets):
             say(f"  note: {note}")
