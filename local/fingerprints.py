@@ -1,14 +1,24 @@
 """Recognising the same audio under another name, in another format or behind a pipe."""
 
 import hashlib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
 
+from asmlid.utils.audio import pieces, read_blocks, resolve
+from asmlid.utils.datadir import DataDir
+from asmlid.utils.errors import AudioError
+from asmlid.utils.progress import progress
+from asmlid.utils.speech import speech_mask
+
 TABLE = "utt2fingerprint"
 """Stage 0's table: for each utterance with speech, the fingerprint of its recording, and its own."""
 
+_RATE = 8000
+_MOST_THREADS = 8
 _BITS = 128
 _PERIOD = 2053  # a prime, so that no frame length of a codec lines up with it
 
@@ -29,6 +39,30 @@ def fingerprint(blocks: Iterable[np.ndarray], rate: int) -> str:
     # Centring removes a recorder's offset, which would outweigh the speech in a long sum.
     signs = _directions() @ (folded - folded.mean()).astype(np.float32) > 0
     return f"{round(10 * count / rate)}:{np.packbits(signs).tobytes().hex()}"
+
+
+def fingerprint_recordings(data: DataDir) -> dict[str, list[str]]:
+    """`DataDir.fingerprints` for data that stage 0 has not read. Silent or unreadable audio has none."""
+    entries = [data.recordings[u.recording] for u in data.utterances]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        found = progress(pool.map(_of_entry, entries), "Looking for copies", len(entries))
+        return {u.id: own for u, own in zip(data.utterances, found, strict=True)}
+
+
+def _of_entry(entry: str) -> list[str]:
+    has_speech = False
+
+    def listen() -> Iterator[np.ndarray]:
+        nonlocal has_speech
+        for piece in pieces(read_blocks(resolve(entry), _RATE), _RATE):
+            has_speech = has_speech or bool(speech_mask(piece, _RATE).any())
+            yield piece
+
+    try:
+        found = fingerprint(listen(), _RATE)
+    except AudioError:
+        return []
+    return [found] if has_speech else []
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
@@ -67,6 +68,29 @@ def separator(names: Iterable[str]) -> str:
 def in_speaker_order(utterances: Iterable[Utterance]) -> bool:
     """Whether sorting by id also sorts by speaker."""
     return all(a.speaker <= b.speaker for a, b in pairwise(sorted(utterances, key=lambda u: u.id)))
+
+
+def named_by_speaker(data: DataDir) -> DataDir:
+    """The same data with new ids, which begin with the speaker's and sort as the speakers do."""
+    spoken = defaultdict(list)
+    for utterance in data.utterances:
+        spoken[utterance.speaker].append(utterance)
+    mark = separator(spoken)
+    names: dict[str, str] = {}
+    for speaker, own in spoken.items():
+        prefix = f"{speaker}-" if all(u.id.startswith(f"{speaker}-") for u in own) else ""
+        names |= {u.id: u.id if u.id == speaker else speaker + mark + u.id.removeprefix(prefix) for u in own}
+    # Without segments, an utterance and its recording have one id.
+    moved = (
+        names
+        if all(u.is_whole for u in data.utterances)
+        else {u.recording: u.recording for u in data.utterances}
+    )
+    return DataDir(
+        {new: data.recordings[old] for old, new in moved.items()},
+        [replace(u, id=names[u.id], recording=moved[u.recording]) for u in data.utterances],
+        {new: data.calls[old] for old, new in moved.items() if old in data.calls},
+    )
 
 
 def _side(call: str) -> str:

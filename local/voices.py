@@ -6,17 +6,16 @@ a fingerprint of their audio. The `sp0.9-` that Kaldi's speed perturbation puts 
 
 import os
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from asmlid.utils.audio import SUFFIXES
+from asmlid.utils.audio import SUFFIXES, entry_files
 from asmlid.utils.datadir import DataDir, Utterance, is_pipe
 from asmlid.utils.errors import DataError, listing
 
 _SPEED_PREFIX = re.compile(r"^(?:sp\d\.\d+-)+")
-_ADDED_SOUND = re.compile(r"""--(?:impulse[-_]response|additive[-_]signals)=(?:'[^']*'|"[^"]*"|\S)*""")
+_ADDED_SOUND = re.compile(r"""--(?:impulse[-_]response|additive[-_]signals)=(?:'[^']*'|"[^"]*"|[^\s|])*""")
 """The options of Kaldi's wav-reverberate that name noises and impulse responses."""
 _RAW_SUFFIXES = {".pcm", ".raw", ".wv1", ".wv2"}
 _MANY_PIPES = 8
@@ -121,7 +120,7 @@ def _speech_files(entries: Iterable[str]) -> dict[str, str]:
     audio. Of several files, the noise is the one that many pipes read, or that nothing reads alone.
     """
     files = {
-        entry: [os.path.realpath(name) for name in _named_files(_ADDED_SOUND.sub("", entry))]
+        entry: [os.path.realpath(name) for name in entry_files(_ADDED_SOUND.sub("", entry))]
         if is_pipe(entry)
         else [os.path.realpath(entry)]
         for entry in entries
@@ -134,16 +133,10 @@ def _speech_files(entries: Iterable[str]) -> dict[str, str]:
         if not is_pipe(entry):
             return names[0]
         audio = [name for name in names if Path(name).suffix.lower() in suffixes]
-        if len(set(names)) > 1:
-            audio = [name for name in audio if readers[name] <= _MANY_PIPES]
-        return min(audio, key=lambda name: (name not in read_alone, readers[name]), default=entry)
+        rare = [name for name in audio if readers[name] <= _MANY_PIPES]
+        # Many pipes may cut up one long recording, but then it is all that they read, and they start with it.
+        if rare != audio and len(set(names)) == 1 and entry_files(entry.partition("|")[0] + "|"):
+            return audio[0]
+        return min(rare, key=lambda name: (name not in read_alone, readers[name]), default=entry)
 
     return {entry: choose(entry, names) for entry, names in files.items()}
-
-
-def _named_files(entry: str) -> list[str]:
-    try:
-        words = shlex.split(entry[:-1])
-    except ValueError:
-        words = entry.split()
-    return [word for word in words[1:] if os.path.isfile(word)]  # noqa: PTH113

@@ -26,6 +26,7 @@ TABLES = (
 )
 CONTROL = re.compile("[\x00-\x1f\x7f]")
 """Kaldi allows none of these in an id."""
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _OVERSHOOT_SECONDS = 0.5
 
 
@@ -101,6 +102,8 @@ class DataDir:
             "utt2uniq": {u.id: u.original or u.id for u in utterances if copied},
             "reco2file_and_channel": {key: call for key, call in self.calls.items() if key in used},
         }
+        for entry in tables["wav.scp"].values():
+            _require_utf8(entry)
         for name, rows in tables.items():
             if rows:
                 write_table(folder / name, rows)
@@ -125,9 +128,15 @@ def is_pipe(source: str) -> bool:
 def file_entry(path: Path) -> str:
     """The wav.scp value for a file. A name that would be misread there, or run, is refused."""
     entry = str(path.absolute())
-    if is_pipe(entry) or entry != entry.rstrip() or re.search("[\r\n\ud800-\udfff]", entry):
+    _require_utf8(entry)
+    if is_pipe(entry) or entry != entry.rstrip() or re.search("[\r\n]", entry):
         raise DataError(f"{entry!r}: wav.scp cannot hold this name; rename the file")
     return entry
+
+
+def _require_utf8(entry: str) -> None:
+    if _NOT_UTF8.search(entry):
+        raise DataError(f"{entry!r}: this name is not UTF-8, so wav.scp cannot hold it; rename it")
 
 
 def read_data_dir(folder: Path, *, labelled: bool = True, needs_audio: bool = True) -> DataDir:

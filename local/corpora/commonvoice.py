@@ -1,11 +1,18 @@
-"""Mozilla Common Voice, of any release: `<locale>/clips/` with `validated.tsv` and `other.tsv`."""
+"""Mozilla Common Voice, of any release.
 
-from collections import Counter
+Read speech is `<locale>/clips/` with `validated.tsv` and `other.tsv`. Spontaneous Speech is a folder of any
+name with `audios/` and `ss-corpus-<locale>.tsv`.
+"""
+
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from asmlid.local.corpora.joining import cut_trials, join_speakers
 from asmlid.local.corpora.splits import choose_languages, split_by_speaker, write_sets
+from asmlid.local.ready_made_speakers import CLIENT_ID_CHARACTERS
 from asmlid.utils.datadir import DataDir, Utterance, file_entry
 from asmlid.utils.errors import DataError
 from asmlid.utils.files import read_lines
@@ -14,8 +21,20 @@ from asmlid.utils.progress import say
 # Clips in other.tsv await votes on whether they match their sentence. Their language is seldom in
 # doubt, and in small languages and delta releases they are most of the speech.
 TABLES = ("validated.tsv", "other.tsv")
-_SPEAKER_CHARACTERS = 16  # of a 128-digit hash
 _FEW_TRIALS = 10
+_HASH = re.compile("[0-9a-f]+")
+_TAG = re.compile(r"\[[\w -]+\]")
+"""Such as `[noise]`, which would be pronounced as a word."""
+
+
+class _Layout(NamedTuple):
+    audio_folder: str
+    file_column: str
+    text_column: str
+
+
+_READ = _Layout("clips", "path", "sentence")
+_SPONTANEOUS = _Layout("audios", "audio_file", "transcription")
 
 
 def prepare_commonvoice(
@@ -29,14 +48,16 @@ def prepare_commonvoice(
     durations: Sequence[int] = (),
 ) -> dict[str, Path]:
     """Write `train` and `test`, a clip an utterance; with durations, also `train_joined` and `test_<n>s`."""
-    found = sorted({path.parent.name for table in TABLES for path in corpus.glob(f"*/{table}")})
-    if not found:
-        raise DataError(f"{corpus}: found no <locale>/validated.tsv or <locale>/other.tsv")
+    if not (tables := _find_tables(corpus.resolve())):
+        raise DataError(
+            f"{corpus}: found no <locale>/validated.tsv, <locale>/other.tsv or ss-corpus-<locale>.tsv"
+        )
     data = DataDir()
-    for locale in choose_languages(found, languages, exclude_languages):
-        _add_locale(data, corpus.resolve() / locale)
+    for locale in choose_languages(tables, languages, exclude_languages):
+        for table in tables[locale]:
+            _add_clips(data, locale, table)
     if not data.utterances:
-        raise DataError(f"{corpus}: found no clip of the chosen languages in <locale>/clips/")
+        raise DataError(f"{corpus}: found no clip of the chosen languages in <locale>/clips/ or audios/")
     sets = split_by_speaker(data, test_share, seed)
     if durations and "train" in sets:
         sets["train_joined"] = join_speakers(sets["train"], out_dir / "audio")
@@ -58,29 +79,45 @@ def _warn_of_few(trials: DataDir, joined: DataDir, seconds: int) -> None:
         say(f"test_{seconds}s has few trials of {', '.join(few)}, so their error rates will be rough")
 
 
-def _add_locale(data: DataDir, folder: Path) -> None:
+def _find_tables(corpus: Path) -> dict[str, list[Path]]:
+    tables = defaultdict(list)
+    for path in (path for name in TABLES for path in corpus.glob(f"*/{name}")):
+        tables[path.parent.name].append(path)
+    for path in sorted([*corpus.glob("ss-corpus-*.tsv"), *corpus.glob("*/ss-corpus-*.tsv")]):
+        tables[path.stem.removeprefix("ss-corpus-")].append(path)
+    return tables
+
+
+def _add_clips(data: DataDir, locale: str, table: Path) -> None:
+    layout = _READ if table.name in TABLES else _SPONTANEOUS
     absent = 0
-    for row in (row for table in TABLES if (folder / table).exists() for row in _rows(folder / table)):
-        clip = folder / "clips" / row["path"]
+    for row in _rows(table, layout.file_column):
+        clip = table.parent / layout.audio_folder / row[layout.file_column]
         if not clip.suffix:  # as in the first release
             clip = clip.with_suffix(".mp3")
-        speaker = row["client_id"][:_SPEAKER_CHARACTERS]
-        key = "_".join(f"{speaker}-{folder.name}-{clip.stem}".split())
+        speaker, text = row["client_id"], row.get(layout.text_column, "")
+        if _HASH.fullmatch(speaker):
+            speaker = speaker[:CLIENT_ID_CHARACTERS]
+        if layout is _SPONTANEOUS:
+            text = _TAG.sub(" ", text)
+        key = "_".join(f"{speaker}-{locale}-{clip.stem}".split())
         if not clip.is_file():
             absent += 1
         elif key not in data.recordings:
             data.recordings[key] = file_entry(clip)
-            data.utterances.append(Utterance(key, key, speaker, folder.name, text=row.get("sentence", "")))
+            data.utterances.append(Utterance(key, key, speaker, locale, text=text))
     if absent:
-        say(f"{folder}: left out {absent:,} listed clips that are not in clips/")
+        say(f"{table}: left out {absent:,} listed clips that are not in {layout.audio_folder}/")
 
 
-def _rows(path: Path) -> Iterator[dict[str, str]]:
+def _rows(path: Path, file_column: str) -> Iterator[dict[str, str]]:
     """Split on tabs alone: sentences have bare quotes, which a CSV reader would pair across lines."""
     lines = read_lines(path)
     header = next(lines, (0, ""))[1].lower().split()
     for number, line in lines:
         row = dict(zip(header, map(str.strip, line.split("\t")), strict=False))
-        if len(row.get("client_id", "").split()) != 1 or not row.get("path"):
-            raise DataError(f"{path}:{number}: needs the columns client_id and path, separated by tabs")
+        if len(row.get("client_id", "").split()) != 1 or not row.get(file_column):
+            raise DataError(
+                f"{path}:{number}: needs the columns client_id and {file_column}, separated by tabs"
+            )
         yield row

@@ -1,12 +1,11 @@
 """NIST's 1996 language recognition evaluation (in LDC2006S31), with CallFriend to train on."""
 
 import re
-import shlex
-import sys
 from pathlib import Path
 
 from asmlid.local.corpora.splits import write_sets
 from asmlid.local.corpora.trees import index_tree
+from asmlid.local.kaldi_form import channel_entry
 from asmlid.utils.datadir import DataDir, Utterance, file_entry, raise_any
 from asmlid.utils.errors import DataError, listing
 from asmlid.utils.files import read_rows
@@ -91,11 +90,9 @@ def _training_calls(root: Path, exclude_calls: Path | None) -> DataDir:
         where = f"{root.absolute().name.lower()}/{name}"
         labels = (label for code, label in DIALECTS.items() if code in where and label.startswith(language))
         label = next(labels, language)
-        for channel, side in enumerate("AB", 1):
+        for channel, side in enumerate("AB"):
             key = f"{call}-{side}"
-            # -P keeps the working directory off the module path.
-            command = [sys.executable, "-P", "-m", "asmlid", "to-wav", "--channel", str(channel)]
-            data.recordings[key] = f"{shlex.join([*command, file_entry(path)])} |"
+            data.recordings[key] = channel_entry(file_entry(path), channel)
             data.calls[key] = f"{call} {side}"
             data.utterances.append(Utterance(key, key, key, label))
     if not data.utterances:

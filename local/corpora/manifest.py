@@ -6,13 +6,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from asmlid.utils.errors import DataError
+from asmlid.utils.errors import DataError, listing
 from asmlid.utils.files import read_lines
+from asmlid.utils.progress import say
 
 COLUMNS = {
-    "path": ("path", "file", "filename", "filepath", "audio", "wav"),
+    "path": (
+        "path",
+        "file",
+        "filename",
+        "filepath",
+        "audio",
+        "wav",
+        "audiofile",
+        "audiopath",
+        "audiofilepath",
+    ),
     "language": ("language", "lang", "locale", "label"),
-    "speaker": ("speaker", "speakerid", "spk", "clientid"),
+    "speaker": ("speaker", "speakerid", "spk", "spkid", "clientid"),
     "text": ("text", "sentence", "transcript", "transcription"),
 }
 """The headings of each column, best first, without case, spaces or punctuation."""
@@ -53,6 +64,8 @@ def _layout(path: Path, lines: _Lines) -> tuple[int, str, int, dict[str, int]]:
         for delimiter in _DELIMITERS:
             cells = [cell.strip() for cell in _split(line, delimiter)]
             if {"path", "language"} <= (columns := _columns(cells)).keys():
+                if unused := [cell for n, cell in enumerate(cells) if cell and n not in columns.values()]:
+                    say(f"{path}: these columns are not used: {listing(unused, len(unused))}")
                 return index + 1, delimiter, len(cells), columns
             # Only on the first line: further down, the lines above could be rows that would be lost.
             if index == 0 and 1 < len(cells) <= len(COLUMNS) and is_file(_locate(cells[0], path)):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from asmlid.local.corpora.manifest import Entry, is_file, read_manifest
 from asmlid.local.corpora.splits import choose_languages, split_by_speaker, write_sets
-from asmlid.local.corpora.trees import files_under
-from asmlid.utils.audio import SUFFIXES
+from asmlid.local.fingerprints import fingerprint_recordings
+from asmlid.local.voices import unperturbed
+from asmlid.utils.audio import sort_files
 from asmlid.utils.datadir import (
     CONTROL,
     DataDir,
@@ -43,20 +44,20 @@ def prepare_own(
     data.utterances = [u for u in data.utterances if u.language in chosen]
     if 0 < test_share < 1 and (nameless := sum(u.speaker == u.id for u in data.utterances)):
         say(f"{nameless:,} files have no speaker. If a voice is in several, the test will be too easy.")
+    if 0 < test_share < 1:
+        data.fingerprints = fingerprint_recordings(data)
     return write_sets(split_by_speaker(data, test_share, seed), out_dir)
 
 
 def _read_folders(source: Path) -> list[Entry]:
-    entries, others = [], []
-    for path in files_under(source):
-        folders = path.relative_to(source).parts[:-1]
-        if folders and path.suffix.lower() in SUFFIXES:
-            entries.append(Entry(str(path), path, *folders[:2]))
-        else:
-            others.append(str(path.relative_to(source)))
-    if others:
-        say(f"Left out, as not audio in a language's folder: {listing(others, 5)}")
-    return entries
+    audio, others = sort_files(source)
+    loose = [path for path in audio if path.parent == source]
+    for paths, cause in ((others, "not audio, or hidden"), (loose, "in no language's folder")):
+        if paths:
+            names = listing((str(path.relative_to(source)) for path in paths), 5)
+            say(f"Left out {len(paths):,} file(s) that are {cause}: {names}")
+    folders = {path: path.relative_to(source).parts[:-1] for path in audio}
+    return [Entry(str(path), path, *names[:2]) for path, names in folders.items() if names]
 
 
 def _checked(entries: list[Entry]) -> list[Entry]:
@@ -98,6 +99,11 @@ def _to_data_dir(entries: list[Entry]) -> DataDir:
             key = f"{name}-{copies}"
         data.recordings[key] = str(entry.path)
         data.utterances.append(Utterance(key, key, entry.speaker or key, entry.language, text=entry.text))
+    keys = {path: key for key, path in data.recordings.items()}
+    for row, entry in enumerate(entries):
+        if (name := unperturbed(entry.path.name)) != entry.path.name:
+            original = keys.get(str(entry.path.parent / name), "")
+            data.utterances[row] = replace(data.utterances[row], original=original)
     return data
 
 

@@ -10,7 +10,8 @@ from asmlid.utils.errors import DataError
 
 TABLES = {
     "wav.scp": "r1 /audio/it's a $call.wav\nr2 sox 'a  b.flac' -t wav - |\n",
-    "segments": "a r1 0 2.5\nb r1 2.5 -1\né r2 1 2\n",
+    "segments": "a r1 0 2.5\nb r1 2.5 -1\né r2 1 2 0\n",
+    "utt2uniq": "a a\nb a\n",
     "utt2spk": "a s1\nb s1\né 李\n",
     "utt2lang": "a english.am.south\nb english\né français\n",
     "text": "a good morning\nb\n",
@@ -19,8 +20,8 @@ EXPECTED = DataDir(
     {"r1": "/audio/it's a $call.wav", "r2": "sox 'a  b.flac' -t wav - |"},
     [
         Utterance("a", "r1", "s1", "english.am.south", 0, 2.5, "good morning"),
-        Utterance("b", "r1", "s1", "english", 2.5, -1),
-        Utterance("é", "r2", "李", "français", 1, 2),
+        Utterance("b", "r1", "s1", "english", 2.5, -1, original="a"),
+        Utterance("é", "r2", "李", "français", 1, 2, channel=0),
     ],
 )
 FORMS = {
@@ -63,6 +64,11 @@ def test_untidy_tables_read_like_clean_ones(tmp_path, form):
         ("segments", "a r1 0 nan\nb r1 0 1\né r2 1 2\n", "segments:1: a needs 0 <= start < end"),
         ("segments", "a r1 0 2,5\nb r1 0 1\né r2 1 2\n", "segments:1: a needs `recording start end`"),
         ("segments", "a r1 0 80000\nb r1 0 1\né r2 1 2\n", "segments:1: a lies past the limit"),
+        (
+            "segments",
+            "a r1 0 1 A\nb r1 0 1\né r2 1 2\n",
+            "segments:1: a may have only a channel, counted from 0",
+        ),
         ("segments", "a r9 0 1\nb r1 0 1\né r2 1 2\n", "segments:1: recording r9 is not in wav.scp"),
         ("wav.scp", "r1 x.wav\nr2 |\n", "wav.scp:2: r2 has no path or command"),
         ("wav.scp", "r1 x.wav\nr2 y\0.wav\n", "wav.scp:2: r2 has a NUL"),
@@ -80,6 +86,18 @@ def test_a_missing_table_is_one_problem(tmp_path):
     assert inspect_data_dir(tmp_path)[1] == [f"{tmp_path}/wav.scp: No such file or directory"]
 
 
+@pytest.mark.parametrize("absent", [["wav.scp"], ["wav.scp", "segments"]])
+def test_a_data_dir_may_have_no_audio(tmp_path, absent):
+    write(tmp_path, {name: text for name, text in TABLES.items() if name not in absent})
+    data = read_data_dir(tmp_path, needs_audio=False)
+    assert [(u.id, u.speaker) for u in data.utterances] == [("a", "s1"), ("b", "s1"), ("é", "李")]
+    assert [u.recording for u in data.utterances] == (
+        ["a", "b", "é"] if "segments" in absent else ["r1", "r1", "r2"]
+    )
+    data.write(tmp_path / "copy")
+    assert read_data_dir(tmp_path / "copy", needs_audio=False) == data
+
+
 def test_too_many_languages_are_refused(tmp_path):
     rows = "".join(f"u{n} x{n}\n" for n in range(501))
     with pytest.raises(DataError, match="501 languages"):
@@ -90,8 +108,8 @@ def test_a_relative_path_is_found_from_another_folder(tmp_path, monkeypatch):
     (folder := tmp_path / "data" / "train").mkdir(parents=True)
     (tmp_path / "a.wav").touch()
     monkeypatch.chdir("/")
-    data = read_data_dir(write(folder, {"wav.scp": "a a.wav"}), labelled=False)
-    assert data.recordings == {"a": str(tmp_path / "a.wav")}
+    data = read_data_dir(write(folder, {"wav.scp": "a a.wav\nb a.wav:12"}), labelled=False)
+    assert data.recordings == {"a": str(tmp_path / "a.wav"), "b": f"{tmp_path}/a.wav:12"}
 
 
 @pytest.mark.parametrize("name", ["date |", "a\nb.wav", "a.wav ", "\udce9.wav"])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from corpus_trees import make_lre96, make_ogi
+from kaldi_rules import broken_rules
 
 from asmlid.local.corpora import lre96
 from asmlid.local.corpora.check import check_data_dir
@@ -44,6 +45,7 @@ def common_voice(tmp_path):
 
 
 def read_all(folders):
+    assert not [rule for folder in folders.values() for rule in broken_rules(folder)]
     return {name: read_data_dir(folder) for name, folder in folders.items()}
 
 
@@ -105,7 +107,7 @@ def test_joined_audio_is_redone_only_when_a_clip_changes(common_voice, tmp_path,
     prepare()
     before = audio_times(tmp_path)
     (common_voice / "en/clips/00.wav").write_text("damaged")
-    summary, problems = check_data_dir(prepare()["train_joined"])
+    summary, problems, _ = check_data_dir(prepare()["train_joined"])
     assert len(before) == 5
     assert before.items() < audio_times(tmp_path).items()
     assert (summary["en"].seconds, problems) == (14 * 12, [])
@@ -115,6 +117,21 @@ def test_joined_audio_is_redone_only_when_a_clip_changes(common_voice, tmp_path,
 def test_common_voice_names_an_unknown_language(common_voice, tmp_path):
     with pytest.raises(ConfigError, match="no zh; it has en, zh-CN"):
         prepare_commonvoice(common_voice, tmp_path, languages=["zh"])
+
+
+@pytest.mark.parametrize("given", ["", "sps-corpus-1.0-2025-09-05-el-CY"])
+def test_spontaneous_speech_releases_are_read(tmp_path, given):
+    (audios := tmp_path / "cv/sps-corpus-1.0-2025-09-05-el-CY/audios").mkdir(parents=True)
+    rows = ["client_id\taudio_id\taudio_file\tprompt\ttranscription\tlanguage"]
+    for n, (speaker, text) in enumerate([("ab" * 64, "ναι [noise] καλά"), ("cd" * 64, "")]):
+        (audios / f"{n}.mp3").touch()
+        rows.append(f'{speaker}\t{n}\t{n}.mp3\t"Why?\t{text}\tCypriot Greek')
+    (audios.parent / "ss-corpus-el-CY.tsv").write_text("\n".join(rows))
+    (train,) = read_all(prepare_commonvoice(tmp_path / "cv" / given, tmp_path, test_share=0)).values()
+    assert [(u.speaker, u.label, u.text, train.recordings[u.id]) for u in train.utterances] == [
+        ("ab" * 8, "el-CY", "ναι καλά", str(audios / "0.mp3")),
+        ("cd" * 8, "el-CY", "", str(audios / "1.mp3")),
+    ]
 
 
 def test_lre96_trains_on_both_sides_of_the_allowed_calls(discs, tmp_path, monkeypatch):
@@ -130,6 +147,7 @@ def test_lre96_trains_on_both_sides_of_the_allowed_calls(discs, tmp_path, monkey
     for seconds in (3, 10, 30):
         assert {u.label for u in sets[f"test_{seconds}s"].utterances} == {*labels.values()}
         assert check_data_dir(tmp_path / f"test_{seconds}s")[0]["german"].seconds == 2 * seconds
+    assert all(entry.startswith("asmlid to-wav --channel ") for entry in train.recordings.values())
     monkeypatch.setenv("PATH", os.defpath)
     call, _ = soundfile.read(next(discs[0].rglob("ge_4000.sph")))
     np.testing.assert_array_equal(read_audio(resolve(train.recordings["ge_4000-B"]), 8000), call[:, 1])

@@ -1,11 +1,17 @@
 import csv
+import os
 import tempfile
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
+from commands import asmlid
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kaldi_rules import broken_rules
 from typer.testing import CliRunner
 
 from asmlid.cli.corpora import app
@@ -30,6 +36,8 @@ FORMS = {
     "padded": CLEAN.replace("\n", "\0\n"),
     "joined twice": CLEAN * 2,
     "other columns": "Speaker ID,Note,LANG,File\n" + "".join(f'{s},"a,\nb",{g},"{p}"\n' for p, g, s in ROWS),
+    "spk_id": CLEAN.replace("speaker", "spk_id"),
+    "client_id": CLEAN.replace("speaker", "client_id"),
     "bare quotes": "text\tpath\tlanguage\tspeaker\n" + "".join('"so\t' + "\t".join(r) + "\n" for r in ROWS),
 }
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -45,6 +53,7 @@ def corpus(tmp_path):
 
 def prepared(source, out):
     data = read_data_dir(prepare_own(source, out, test_share=0)["train"])
+    assert not broken_rules(out / "train")
     return {(data.recordings[u.id], u.label, u.speaker) for u in data.utterances}
 
 
@@ -54,14 +63,56 @@ def test_manifests_as_people_save_them(corpus, tmp_path, form):
     assert prepared(corpus / "list.csv", tmp_path) == {(str(corpus / p), g, s) for p, g, s in ROWS}
 
 
-def test_folders_give_languages_and_speakers_and_lose_no_file(corpus, tmp_path):
-    for name in ("de/a.wav", "de/a.FLAC", "de/._a.wav", "de/notes.txt"):
+def test_folders_give_languages_and_speakers_and_lose_no_file(corpus, tmp_path, capsys):
+    for name in ("de/a.wav", "de/a.FLAC", "de/._a.wav", "de/notes.txt", "loose.wav"):
         (corpus / name).touch()
+    (corpus / "de/memo").write_bytes((corpus / ROWS[0][0]).read_bytes())
     (corpus / "de" / "loop").symlink_to(corpus)
     assert prepared(corpus, tmp_path) == {(str(corpus / p), g, s) for p, g, s in ROWS} | {
         (str(corpus / "de/a.FLAC"), "de", "corpus-de-a"),
         (str(corpus / "de/a.wav"), "de", "corpus-de-a-2"),
+        (str(corpus / "de/memo"), "de", "corpus-de-memo"),
     }
+    said = capsys.readouterr().err
+    assert "3 file(s) that are not audio, or hidden: de/._a.wav, de/loop, de/notes.txt" in said
+    assert "1 file(s) that are in no language's folder: loose.wav" in said
+
+
+def test_a_name_that_is_not_utf8_is_named_without_a_traceback(corpus, tmp_path):
+    odd = os.fsdecode(b"caf\xe9")
+    (corpus / f"de/{odd}.txt").write_text("notes")
+    asmlid("prepare", corpus, tmp_path / odd)
+    (tmp_path / odd / "train/wav.scp").write_text("a a.wav")
+    (tmp_path / odd / "a.wav").touch()
+    for table in ("utt2spk", "utt2lang"):
+        (tmp_path / odd / "train" / table).write_text("a x")
+    assert b"wav.scp:1" in asmlid("check", tmp_path / odd / "train", ok=False, input=b"").stdout
+    with pytest.raises(DataError, match="not UTF-8"):
+        combine([tmp_path / odd / "train"], tmp_path / "out")
+    (corpus / f"de/{odd}.wav").touch()
+    assert "not UTF-8" in asmlid("prepare", corpus, tmp_path / "out", ok=False).stderr
+
+
+def test_columns_that_are_not_used_are_named(corpus, capsys):
+    (corpus / "list.csv").write_text("path,language,talker,start,\nen/ann/1.wav,en,ann,3,")
+    assert [entry.speaker for entry in read_manifest(corpus / "list.csv")] == [""]
+    assert capsys.readouterr().err.endswith("columns are not used: talker, start\n")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_prepare_keeps_copies_on_one_side_but_not_silence(tmp_path, seed):
+    random, bursts = np.random.default_rng(0), np.arange(8000) % 4000 < 2000
+    for name in ("en", "silent"):
+        (tmp_path / "corpus" / name).mkdir(parents=True)
+    for n in range(6):
+        samples, faster = (random.normal(0, 3000, (2, 8000)) * bursts).astype(np.int16)
+        for name, sound in {f"{n}.wav": samples, f"{n} copy.flac": samples, f"sp1.1-{n}.wav": faster}.items():
+            soundfile.write(tmp_path / "corpus/en" / name, sound, 8000)
+        soundfile.write(tmp_path / f"corpus/silent/{n}.wav", np.zeros(8000), 8000)
+    test = read_data_dir(prepare_own(tmp_path / "corpus", tmp_path, test_share=0.5, seed=seed)["test"])
+    names = [Path(test.recordings[u.id]).name for u in test.utterances if u.label == "en"]
+    assert list(Counter(name.removeprefix("sp1.1-")[0] for name in names).values()) == [3, 3, 3]
+    assert len(test.utterances) == 9 + 3
 
 
 @pytest.mark.parametrize(
@@ -104,7 +155,7 @@ def test_edited_tables_are_not_replaced(corpus, tmp_path):
 
 
 def spoken(pairs):
-    return DataDir(utterances=[Utterance(f"{s}-{g}", "r", str(s), g) for s, g in sorted(pairs)])
+    return DataDir(utterances=[Utterance(f"{s}-{g}", f"{s}-{g}", str(s), g) for s, g in sorted(pairs)])
 
 
 @seeded
@@ -124,9 +175,11 @@ def test_a_split_takes_its_share_of_each_language_by_the_seed():
     assert first == again != other
 
 
-def test_combine_merges_drops_speakers_and_refuses_clashes(tmp_path):
+def test_combine_merges_drops_speakers_and_refuses_clashes(corpus, tmp_path):
     def folder(name, *utterances):
-        DataDir({"r": "/r.wav", "b": "/b.wav"}, list(utterances), {"r": "call A"}).write(tmp_path / name)
+        DataDir({"r": "/r.wav", "b": str(corpus / ROWS[0][0])}, list(utterances), {"r": "call A"}).write(
+            tmp_path / name
+        )
         return tmp_path / name
 
     cut, whole, held = (
@@ -137,7 +190,8 @@ def test_combine_merges_drops_speakers_and_refuses_clashes(tmp_path):
     inputs = [folder("one", cut, held), folder("two", whole)]
     combine(inputs, tmp_path / "out", [folder("test", held)])
     merged = read_data_dir(tmp_path / "out")
-    assert (merged.utterances, merged.calls) == ([cut, whole], {"r": "call A"})
+    assert (merged.utterances, merged.calls) == ([cut, replace(whole, end=2)], {"r": "call A", "b": "b A"})
+    assert not broken_rules(tmp_path / "out")
     with pytest.raises(DataError, match="utt2spk:1: a is another utterance"):
         combine([*inputs, folder("three", Utterance("a", "r", "x", "fr"))], tmp_path / "out")
     with pytest.raises(ConfigError, match="also an input"):
@@ -151,6 +205,7 @@ def test_check_lists_every_problem_at_once_and_counts_the_rest(corpus, tmp_path)
         ("a", "ok", 1, 2.4),
         ("b", "ok", 1, 2.6),
         ("c", "ok", 0, -1),
+        ("c1", "ok", 0, 1, "", 1),
         ("d", "x1", 0, 1),
         ("e", "x2", 0, 1),
         ("f", "x3", 0, 1),
@@ -158,11 +213,19 @@ def test_check_lists_every_problem_at_once_and_counts_the_rest(corpus, tmp_path)
     DataDir(recordings, [Utterance(k, r, "s", "en.us", *span) for k, r, *span in segments]).write(tmp_path)
     with (tmp_path / "utt2lang").open("a") as file:
         file.write("a de\n")
-    summary, problems = check_data_dir(tmp_path)
+    summary, problems, _ = check_data_dir(tmp_path)
     places = [Path(problem.split(": ")[0]).name for problem in problems]
-    assert places == ["utt2lang:7", "wav.scp:2", "wav.scp:3", "wav.scp:4", "segments:2"]
+    assert places == ["utt2lang:8", "wav.scp:2", "wav.scp:3", "wav.scp:4", "segments:2", "segments:4"]
     assert (summary["en"].utterances, summary["en"].seconds, summary["en"].speakers) == (2, 3, {"s"})
     assert CliRunner().invoke(app, ["check", str(tmp_path)]).exit_code == 1
+
+
+def test_check_takes_a_data_dir_without_audio_and_says_when_speakers_are_unknown(tmp_path):
+    DataDir({}, [Utterance(key, key, key, "en") for key in "ab"]).write(tmp_path)
+    result = CliRunner().invoke(app, ["check", str(tmp_path)])
+    assert result.exit_code == 0 and "has no audio" in result.stdout and "are unknown" in result.stdout
+    (tmp_path / "utt2spk").write_text("a ann\nb ann\n")
+    assert "unknown" not in CliRunner().invoke(app, ["check", str(tmp_path)]).stdout
 
 
 def test_prepare_then_check_from_the_command_line(corpus, tmp_path):

@@ -51,14 +51,16 @@ def check(data_dir: Path) -> None:
     """List every problem of a data dir, and its hours and speakers per language."""
     from asmlid.local.corpora.check import check_data_dir, format_summary
 
-    summary, problems = check_data_dir(data_dir)
-    typer.echo("\n".join([*problems, format_summary(summary), f"Problems: {len(problems) or 'none'}"]))
+    summary, problems, notes = check_data_dir(data_dir)
+    typer.echo(
+        "\n".join([*problems, format_summary(summary), *notes, f"Problems: {len(problems) or 'none'}"])
+    )
     raise typer.Exit(1 if problems else 0)
 
 
 @app.command()
 def prepare_commonvoice(
-    cv_dir: Annotated[Path, typer.Argument(help="Holds <locale>/clips and <locale>/validated.tsv.")],
+    cv_dir: Annotated[Path, typer.Argument(help="Holds <locale>/validated.tsv, or ss-corpus-<locale>.tsv.")],
     out_dir: OutDir,
     languages: Languages = "",
     exclude_languages: ExcludeLanguages = "",
