@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Makes the data dirs behind RESULTS.md from a folder that holds deep/, wide/ and fleurs/ (see README.md).
+# Makes the data dirs behind RESULTS.md from a folder that holds deep/, wide/, fleurs/ and spontaneous/.
+# README.md describes them.
 set -euo pipefail
 [[ $# -eq 2 ]] || { echo "usage: $0 SAMPLE_DIR OUT_DIR" >&2; exit 2; }
 sample=$1 out=$2
@@ -16,3 +17,10 @@ asmlid combine --without-speakers-of "$out/deep/test" --without-speakers-of "$ou
   "$out/others/train" "$out/deep/train" "$out/acoustic"
 asmlid prepare --languages $lre96 --test-share 1 "$sample/fleurs/clips.tsv" "$out/others"
 asmlid combine "$out/others/test" "$out/fleurs"
+
+# Read speech to train on, and web videos to test on, in the eight languages that both have.
+known=es,it,ja,lt,ru,sl,tr,zh-CN
+asmlid prepare-commonvoice --languages $known --test-share 0 "$sample/wide" "$out/spontaneous"
+asmlid prepare --languages $known --test-share 1 "$sample/spontaneous/clips.tsv" "$out/spontaneous"
+asmlid prepare --exclude-languages $known --test-share 1 "$sample/spontaneous/clips.tsv" "$out/others"
+asmlid combine "$out/others/test" "$out/spontaneous/unknown"
