@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,7 +52,9 @@ def test_an_mp3_of_variable_bit_rate_needs_no_length(order):
     assert b"Xing" not in content and duration(content) == pytest.approx(10, abs=0.15)
 
 
-@pytest.mark.parametrize("kind", [("webm", "libopus"), ("ogg", "libopus"), ("adts", "aac")], ids=str)
+@pytest.mark.parametrize(
+    "kind", [("webm", "libopus"), ("ogg", "libopus"), ("adts", "aac"), ("aiff", "pcm_s16be")], ids=str
+)
 def test_a_saved_stream_states_no_length_and_may_end_anywhere(kind):
     content = transcode(tone(16000, 8), *kind, piped=True)
     assert 4.5 < duration(content[: len(content) * 3 // 4]) < 6.5
@@ -67,6 +71,12 @@ def test_a_container_that_holds_much_less_than_it_states_is_refused(kind):
 def test_a_muted_stretch_keeps_its_place(kind):
     content = transcode(tone(16000), *kind, pause=3)
     assert pitches(read_audio(content, 8000)) == [440, 440, 0, 0, 0, 440, 440]
+
+
+def test_reading_a_plain_wav_does_not_load_ffmpeg(tmp_path):
+    (path := tmp_path / "a.wav").write_bytes(encode(tone()))
+    code = f"import sys, pathlib, asmlid.utils.audio as a; a.read_audio(pathlib.Path({str(path)!r}), 8000)"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'av' not in sys.modules"], check=True)
 
 
 def test_the_pauses_of_amr_keep_their_place():

@@ -1,6 +1,7 @@
-"""Decoding one recording with FFmpeg's libraries."""
+"""Decoding one recording with FFmpeg's libraries. They are slow to load, so import this late."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import av
@@ -10,59 +11,24 @@ from asmlid.utils.audio.formats import (
     DEMUXERS,
     HEAD_BYTES,
     Coding,
-    Part,
     check_whole,
     has_header,
     is_text,
 )
-from asmlid.utils.audio.samples import BLOCK_SAMPLES, as_float
-from asmlid.utils.audio.sources import Arriving, UnreadableError, Window
-
-Block = tuple[int, np.ndarray]
-"""A sample rate, and float32 samples of shape (samples, channels)."""
+from asmlid.utils.audio.samples import BLOCK_SAMPLES, Block, as_float
+from asmlid.utils.audio.sources import Arriving, NoAudioError, UnreadableError, Window
 
 _OPTIONS = {
     "format_whitelist": DEMUXERS,
     "protocol_whitelist": "none",
     "ignore_length": "1",  # `parts` has found where a WAV's data ends.
 }
-_STATE_THEIR_LENGTH = frozenset({"aiff", "au", "flac", "matroska", "mov", "wv"})
+_STATE_THEIR_LENGTH = frozenset({"au", "flac", "matroska", "mov", "wv"})
 # A browser or a phone writes nothing while the microphone is muted, and the timestamps jump.
 _HAVE_GAPS = frozenset({"matroska", "mov"})
 _SHORTEST_GAP_SECONDS = 0.25
 _MOST_DAMAGED_SHARE = 0.1
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
-
-
-class NoAudioError(UnreadableError):
-    """The file is of some other kind, such as text, a picture or a silent film."""
-
-
-class BareDecoder:
-    """Decodes samples that no container wraps."""
-
-    stated_seconds = 0.0
-
-    def __init__(self, content: Window | Arriving, coding: Coding) -> None:
-        self._content, self._coding = content, coding
-        self.rate, self.channels = coding.rate, coding.channels
-        if isinstance(content, Window) and coding.codec.startswith("pcm_"):
-            self.stated_seconds = content.size // coding.frame_bytes / coding.rate
-
-    def blocks(self) -> Iterator[Block]:
-        codec: Any = av.CodecContext.create(self._coding.codec, "r")
-        # Interleaved channels decode as one long channel.
-        codec.sample_rate, codec.layout = self.rate, "mono"
-        codec.options = {"bits_per_coded_sample": "4"} if self._coding.codec == "g726le" else {}
-        unit, held = self._coding.frame_bytes, b""
-        size = BLOCK_SAMPLES // self.channels * unit if self._coding.codec.startswith("pcm_") else 1 << 15
-        while more := self._content.read(size):
-            held += more
-            if whole := len(held) - len(held) % unit:
-                frames = [_samples(frame) for frame in codec.decode(av.Packet(held[:whole]))]
-                samples = frames[0] if len(frames) == 1 else np.concatenate(frames)
-                yield self.rate, samples.reshape(-1, self.channels)
-                held = held[whole:]
 
 
 class ContainerDecoder:
@@ -100,6 +66,10 @@ class ContainerDecoder:
         self.stated_seconds = self._stated_seconds()
 
     def blocks(self) -> Iterator[Block]:
+        with _as_damage():
+            yield from self._blocks()
+
+    def _blocks(self) -> Iterator[Block]:
         heard, queue, size = 0.0, av.AudioFifo(), BLOCK_SAMPLES // self.channels
         last_seconds = 0.0
         for frame in self._frames():
@@ -151,6 +121,9 @@ class ContainerDecoder:
         stream, container = self._stream, self._container
         if self._format not in _STATE_THEIR_LENGTH:
             return 0.0
+        start = float((stream.start_time or 0) * stream.time_base)
+        if self._format == "flac":  # One that was cut out of another keeps its header and its frame numbers.
+            return max(float((stream.duration or 0) * stream.time_base) - start, 0.0)
         if self._format != "matroska":
             return float((stream.duration or 0) * stream.time_base)
         # Matroska states where its longest track ends, and some writers add a tag for each track.
@@ -158,15 +131,29 @@ class ContainerDecoder:
         match stream.metadata.get("DURATION", "").split(":"):
             case [hours, minutes, seconds] if (hours + minutes + seconds.replace(".", "", 1)).isdecimal():
                 end = end or int(hours or 0) * 3600 + int(minutes or 0) * 60 + float(seconds or 0)
-        return max(end - float((stream.start_time or 0) * stream.time_base), 0.0)
+        return max(end - start, 0.0)
 
 
-Decoder = BareDecoder | ContainerDecoder
+def codec_for(coding: Coding) -> Callable[[bytes], np.ndarray]:
+    """A function that decodes one stretch of a bare stream after another."""
+    codec: Any = av.CodecContext.create(coding.codec, "r")
+    # Interleaved channels decode as one long channel.
+    codec.sample_rate, codec.layout = coding.rate, "mono"
+    codec.options = {"bits_per_coded_sample": "4"} if coding.codec == "g726le" else {}
+
+    def decode(content: bytes) -> np.ndarray:
+        with _as_damage():
+            return np.concatenate([_samples(frame) for frame in codec.decode(av.Packet(content))])
+
+    return decode
 
 
-def decoder_for(part: Part) -> Decoder:
-    """Open a recording. Its rate, channels and any stated length are known at once."""
-    return BareDecoder(part.content, part.coding) if part.coding else ContainerDecoder(part.content)
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise UnreadableError(f"is damaged or truncated: {error.strerror}") from None
 
 
 def _silence(seconds: float, codec: Any) -> Iterator[av.AudioFrame]:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from asmlid.utils.audio.decoding import NoAudioError
 from asmlid.utils.audio.formats import HEAD_BYTES, RAW, SUFFIXES, has_header, is_text
 from asmlid.utils.audio.reader import duration, open_audio
+from asmlid.utils.audio.sources import NoAudioError
 from asmlid.utils.errors import AudioError
 from asmlid.utils.files import walk
 

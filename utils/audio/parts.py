@@ -8,9 +8,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from asmlid.utils.audio.formats import ASF_HEADER, HEAD_BYTES, MATROSKA, MP4, WAV, Part, raw_coding
-from asmlid.utils.audio.plain import arriving_part, sphere_part, wav_part
+from asmlid.utils.audio.plain import arriving_part, piped_aiff_part, sphere_part, wav_part
 from asmlid.utils.audio.sources import Arriving, UnreadableError, Window
 
+_AIFF_UNKNOWN_SIZE = 0x7F000000  # What SoX writes into a pipe. FFmpeg writes 0.
 # An MP3's first frame, with flags that say that counts of frames and of bytes follow.
 _XING = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.DOTALL)
 
@@ -37,6 +38,8 @@ def _first_part(file: Window, head: bytes) -> tuple[Part, int]:
         return wav_part(file)
     if head.startswith(b"NIST_1A"):
         return sphere_part(file)
+    if head.startswith(b"FORM") and not 8 < _aiff_size(head) < _AIFF_UNKNOWN_SIZE:
+        return piped_aiff_part(file, head), file.size
     if head.startswith((b"fLaC", b".snd", MATROSKA)):
         # Where FFmpeg cannot seek, it reports only a length that the file states, and never its own guess.
         return Part(file.cut(0, file.size, may_seek=False)), file.size
@@ -47,7 +50,7 @@ def _first_part(file: Window, head: bytes) -> tuple[Part, int]:
     elif head.startswith(ASF_HEADER):
         end = _next_header(file, _asf_box_size, ASF_HEADER)
     elif head.startswith(b"FORM"):
-        end = _next_header(file, lambda box: 8 + int.from_bytes(box[4:8], "big"), b"FORM")
+        end = _next_header(file, _aiff_size, b"FORM")
     else:
         end = file.size
     if (stated := _stated_bytes(file, head)) > 1.01 * file.size + HEAD_BYTES:
@@ -60,13 +63,17 @@ def _stated_bytes(file: Window, head: bytes) -> int:
     if head.startswith(ASF_HEADER):
         data = _asf_box_size(head)
         return data + _asf_box_size(file.peek(data, 24))
+    if head.startswith(b"FORM"):
+        return _aiff_size(head)
     if head.startswith(b"riff"):  # Wave64
         return max(int.from_bytes(head[16:24], "little", signed=True), 0)
     if head.startswith(b"caff"):
         place = 8
         while len(chunk := file.peek(place, 12)) == 12 and chunk[4] < 0x80:
             place += 12 + int.from_bytes(chunk[4:], "big")
-        return place
+            if chunk.startswith(b"data"):
+                return place
+        return 0
     tag_bytes = (
         10 + sum(byte << 7 * (3 - n) for n, byte in enumerate(head[6:10])) if head[:3] == b"ID3" else 0
     )
@@ -94,6 +101,10 @@ def _next_header(file: Window, size_of: Callable[[bytes], int], mark: bytes, off
         if file.peek(place + offset, len(mark)) == mark:
             return place
     return file.size
+
+
+def _aiff_size(head: bytes) -> int:
+    return 8 + int.from_bytes(head[4:8], "big")
 
 
 def _asf_box_size(box: bytes) -> int:

@@ -1,4 +1,4 @@
-"""WAV and SPHERE, whose samples follow a short header that is often wrong about their number."""
+"""WAV, SPHERE and AIFF, whose samples follow a short header that is often wrong about their number."""
 
 import io
 import struct
@@ -120,3 +120,17 @@ def sphere_part(file: Window) -> tuple[Part, int]:
     check_whole(header.sample_count / rate, samples.size / (width * channels * rate))
     following = end if file.peek(end, 7) == b"NIST_1A" else file.size
     return Part(samples, Coding(codec, rate, width * channels, channels)), following
+
+
+def piped_aiff_part(file: Window, head: bytes) -> Part:
+    """An AIFF file that states no size. FFmpeg writes such files, and cannot read them."""
+    form, data = head.find(b"COMM"), head.find(b"SSND")
+    if head[8:12] == b"AIFF" and 0 < form <= data - 26:
+        # The rate is a float of 80 bits.
+        channels, bits, exponent, mantissa = struct.unpack_from(">H4xHHQ", head, form + 8)
+        if channels and bits in (16, 24, 32):
+            rate = mantissa >> max(16446 - exponent, 0)
+            return Part(
+                file.cut(data + 16, file.size), Coding(f"pcm_s{bits}be", rate, channels * bits // 8, channels)
+            )
+    return Part(file.cut(0, file.size, may_seek=False))

@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
 
-from asmlid.utils.audio.decoding import BareDecoder, Block, decoder_for
+from asmlid.utils.audio.bare import BareDecoder
+from asmlid.utils.audio.formats import Part
 from asmlid.utils.audio.parts import split
-from asmlid.utils.audio.samples import join, mix, resample_blocks
+from asmlid.utils.audio.samples import Block, join, mix, resample_blocks
 from asmlid.utils.audio.sources import Arriving, Source, UnreadableError, Window, describe, open_source
 from asmlid.utils.errors import AudioError
 from asmlid.utils.limits import MAX_RECORDING_HOURS, SAMPLE_RATES
+
+if TYPE_CHECKING:
+    from asmlid.utils.audio.decoding import ContainerDecoder
 
 
 class Sound:
@@ -21,7 +25,7 @@ class Sound:
 
     def __init__(self, content: Window | Arriving, name: str, suffix: str) -> None:
         self._name = name
-        decoders = map(decoder_for, split(content, suffix))
+        decoders = map(_decoder, split(content, suffix))
         first = next(decoders)
         _check_limits(first.stated_seconds, first.rate)
         self._decoders = chain([first], decoders)
@@ -98,6 +102,14 @@ def duration(source: Source) -> float:
         return sound.seconds()
 
 
+def _decoder(part: Part) -> "BareDecoder | ContainerDecoder":
+    if part.coding:
+        return BareDecoder(part.content, part.coding)
+    from asmlid.utils.audio.decoding import ContainerDecoder
+
+    return ContainerDecoder(part.content)
+
+
 def _check_limits(seconds: float, rate: int) -> None:
     if seconds > MAX_RECORDING_HOURS * 3600:
         raise UnreadableError(f"is longer than the limit of {MAX_RECORDING_HOURS} hours; split it")
@@ -113,7 +125,5 @@ def _named(name: str) -> Iterator[None]:
         yield
     except UnreadableError as error:
         raise AudioError(f"{name}: {error}") from error
-    except av.FFmpegError as error:
-        raise AudioError(f"{name}: is damaged or truncated: {error.strerror}") from None
     except OSError as error:
         raise AudioError(f"{name}: {error.strerror or error}") from None

@@ -14,6 +14,9 @@ PIECE_SECONDS = 30
 BLOCK_SAMPLES = 1 << 18
 """About how many samples, over all channels, are decoded at a time."""
 
+Block = tuple[int, np.ndarray]
+"""A sample rate, and float32 samples of shape (samples, channels)."""
+
 # Unrelated channels add up to a share of 1 of their summed power, and equal ones to more.
 _CANCELLED_SHARE = 0.25
 

@@ -57,6 +57,10 @@ class UnreadableError(Exception):
     """Why audio cannot be read. The reader puts the source's name before it."""
 
 
+class NoAudioError(UnreadableError):
+    """The file is of some other kind, such as text, a picture or a silent film."""
+
+
 def describe(source: Source) -> str:
     """What a message calls the source."""
     if isinstance(source, Path | ArchiveEntry):
