@@ -72,7 +72,7 @@ def read_scores(path: Path, form: Form, ids: Collection[str] = (), languages: Co
     else:
         raise DataError(f"{path}:{lines[0][0]}: needs a header that names the languages")
     if len(scores.languages) < 2:
-        raise DataError(f"{path}: needs scores for at least two languages")
+        raise DataError(f"{path}: needs scores for at least two languages, and no title above them")
     scores.languages = [unicodedata.normalize("NFC", name) for name in scores.languages]
     # Our own files are what they are, whatever is said of the others beside them.
     if has_decisions and (values is None or _sum_to_one(np.exp(scores.values.clip(max=1)))):
@@ -80,21 +80,32 @@ def read_scores(path: Path, form: Form, ids: Collection[str] = (), languages: Co
     return _as_likelihoods(path, scores, values)
 
 
-def split_fields(path: Path, lines: list[tuple[int, str]], fewest_commas: int = 2) -> Lines:
-    """Split each line as the first is: at tabs, at commas, or else at spaces."""
+def split_fields(path: Path, lines: list[tuple[int, str]], fewest_separators: int = 2) -> Lines:
+    """Split each line as the first is: at tabs, semicolons, commas, or spaces. Empty ends are dropped."""
     first = lines[0][1].rstrip() if lines else ""
-    if first.count("\t") >= 2:
-        return [(number, [field.strip() for field in text.rstrip().split("\t")]) for number, text in lines]
-    if first.count(",") >= fewest_commas and not first.endswith("]"):
-        return [(number, _comma_fields(path, number, text)) for number, text in lines]
-    return [(number, text.split()) for number, text in lines]
+    fewest = {"\t": 2, ";": fewest_separators, ",": fewest_separators}
+    separator = next(
+        (mark for mark in fewest if first.count(mark) >= fewest[mark] and first[-1] != "]"), None
+    )
+    # In Kaldi's files and ours, a quotation mark is part of an id.
+    quoted = separator in (";", ",") or first.startswith('"')
+    rows = []
+    for number, text in lines:
+        try:
+            cells = _unquote(text, separator) if quoted else text.split(separator)
+        except csv.Error as error:
+            raise DataError(f"{path}:{number}: {error}") from None
+        fields = [cell.strip() for cell in cells]
+        while fields and not fields[-1]:
+            fields.pop()
+        if fields:
+            rows.append((number, fields))
+    return rows
 
 
-def _comma_fields(path: Path, number: int, text: str) -> list[str]:
-    try:
-        return [field.strip() for field in next(csv.reader([text], skipinitialspace=True))]
-    except csv.Error as error:
-        raise DataError(f"{path}:{number}: {error}") from None
+def _unquote(text: str, separator: str | None) -> list[str]:
+    spaced = text if separator else " ".join(text.split())
+    return next(csv.reader([spaced], delimiter=separator or " ", skipinitialspace=True))
 
 
 def _from_table(path: Path, lines: Lines, has_decisions: bool) -> Scores:
@@ -102,6 +113,8 @@ def _from_table(path: Path, lines: Lines, has_decisions: bool) -> Scores:
     # Some toolkits give the ids no heading.
     only_languages = headings[0].lower() not in ID_HEADINGS and len(headings) == len(rows[0][1]) - 1
     languages = headings if only_languages else headings[1 + has_decisions :]
+    if "" in languages:
+        raise DataError(f"{path}:{header_number}: needs a header that names the language of every column")
     if repeated := sorted({name for name in languages if languages.count(name) > 1}):
         raise DataError(f"{path}:{header_number}: has two columns for {listing(repeated)}")
     return Scores.from_rows(path, languages, rows, has_decisions)

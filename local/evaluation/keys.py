@@ -35,7 +35,7 @@ def read_key(path: Path) -> dict[str, str]:
 
 def _entries(path: Path) -> _Entries:
     texts = list(read_lines(path))
-    lines = split_fields(path, texts, fewest_commas=1)
+    lines = split_fields(path, texts, fewest_separators=1)
     first = {field.lower() for _, fields in lines[:1] for field in fields}
     has_header = not (first.isdisjoint(ID_HEADINGS) or first.isdisjoint(_LANGUAGE_HEADINGS))
     if lines and len(lines[-1][1]) == 3 and lines[-1][1][2] in _TRIAL_TYPES:

@@ -38,6 +38,8 @@ def test_written_decisions_are_those_of_the_written_values(tmp_path):
         "\ufeffutt\tdecision\ten\tfr \r\n\r\na\tfr\t1\t-2\t\r\nb\tfr\t.5\t3e0\r\nc\t-\t0\t0",
         '"file","en","fr"\n"a", 1, -2\nb,0.5,3\nc,0,0\n',
         ",en,fr\na,1,-2\nb,0.5,3\nc,0,0\n",
+        "utt;en;fr;\na;1;-2;\nb;0.5;3;\nc;0;0;\n;;;\n",
+        '"en" "fr"\n"a" 1 -2\n"b" 0.5 3\n"c" 0 0\n',
         "segment  en fr\na 1 -2\nb 0.5 3\nc 0 0\na 1 -2\n",
         "    en fr\na 1 -2\nb 0.5 3\nc 0 0\n",
         "".join(f"{utt} {language} {score}\n" for utt, language, score in TRIPLES),
@@ -92,6 +94,7 @@ def test_kaldis_vectors_must_fit_their_list(tmp_path, languages, message):
     "text",
     [
         "a en.us\nb fr\n",
+        '"utt"\t"lang"\n"a"\t"en.us"\n"b"\t"fr"\n',
         "segmentid language_code\na en.us\nb fr\n",
         "language_code\tsegmentid\tnote\nen.us\ta\ttwo words\nfr\tb\t\n",
         "\ufeff,Utt,Label\r\n0,a,en.us\r\n1,b,fr\r\n",
@@ -170,6 +173,7 @@ def test_probabilities_are_read_as_their_logs(tmp_path):
     [
         ("utt en fr\n", "scores: has no scores"),
         ("a 1 2 3\nb 1 2 3\n", "scores:1: needs a header"),
+        ("utt,,en,fr\na,,1,2\n", "scores:1: needs a header that names the language of every"),
         ("utt en en\na 1 2\n", "scores:1: has two columns for en"),
         ("utt en fr\na 1 2\n\nb 1\n", "scores:4: has 2 fields, not 3"),
         ("utt en fr\na 1 nan\n", "scores:2: .*finite.*nan"),
