@@ -1,7 +1,8 @@
 """Reading keys: the files that give each trial's true language."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from asmlid.local.evaluation.formats import ID_HEADINGS, split_fields
 from asmlid.local.evaluation.scores import NONE_OF_THESE, Lines
@@ -12,25 +13,32 @@ from asmlid.utils.files import read_lines
 _LANGUAGE_HEADINGS = ("label", "lang", "language", "language_code")
 _TRIAL_TYPES = ("target", "nontarget")
 
+Value = TypeVar("Value")
 _Entries = Iterator[tuple[int, str, str]]
-"""A line number, a trial and its label."""
+"""A line number, a trial, and the text of its label or other value."""
 
 
 def read_key(path: Path) -> dict[str, str]:
     """Each trial's label, from utt2lang, a table with a header, or lines of `language utt target`."""
-    labels: dict[str, str] = {}
-    for number, key, text in _entries(path):
-        try:
-            label = parse_label(text)
-        except ValueError as error:
-            raise DataError(f"{path}:{number}: {key} {error}") from None
-        if labels.setdefault(key, label) != label:
-            raise DataError(f"{path}:{number}: {key} has another language on an earlier line")
+    labels = parse_entries(path, _entries(path), parse_label)
     if not labels:
         raise DataError(f"{path}: has no trials")
     for name, twin in case_clashes(dict.fromkeys(map(language_of, labels.values()))).items():
         raise DataError(f"{path}: label {name!r} differs only in case from {twin!r}; spell them alike")
     return labels
+
+
+def parse_entries(path: Path, entries: _Entries, parse: Callable[[str], Value]) -> dict[str, Value]:
+    """Each trial's value. `parse` says what is wrong with a text by a ValueError."""
+    table: dict[str, Value] = {}
+    for number, key, text in entries:
+        try:
+            value = parse(text)
+        except ValueError as error:
+            raise DataError(f"{path}:{number}: {key} {error}") from None
+        if table.setdefault(key, value) != value:
+            raise DataError(f"{path}:{number}: {key} has another value on an earlier line")
+    return table
 
 
 def _entries(path: Path) -> _Entries:

@@ -3,20 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from asmlid.local.evaluation.calibration import Calibrator
 from asmlid.local.evaluation.formats import Form, read_scores
-from asmlid.local.evaluation.keys import read_key
+from asmlid.local.evaluation.keys import Value, parse_entries, read_key
 from asmlid.local.evaluation.results import Result, evaluate
 from asmlid.local.evaluation.scores import Scores
 from asmlid.local.evaluation.trials import Trials
 from asmlid.utils.errors import DataError, listing
 from asmlid.utils.files import read_rows
-
-Value = TypeVar("Value")
 
 
 def score_files(
@@ -69,14 +66,7 @@ def _stack(
 
 def _read_column(path: Path, ids: list[str], parse: Callable[[str], Value]) -> dict[str, Value]:
     """The value of each of `ids`, in their order."""
-    table: dict[str, Value] = {}
-    for number, key, text in read_rows(path):
-        try:
-            value = parse(text)
-        except ValueError as error:
-            raise DataError(f"{path}:{number}: {key} {error}, not {text!r}") from None
-        if table.setdefault(key, value) != value:
-            raise DataError(f"{path}:{number}: {key} has another value on an earlier line")
+    table = parse_entries(path, read_rows(path), parse)
     if missing := [key for key in ids if key not in table]:
         raise DataError(f"{path}: has no line for {listing(missing)}")
     return {key: table[key] for key in ids}
@@ -84,7 +74,7 @@ def _read_column(path: Path, ids: list[str], parse: Callable[[str], Value]) -> d
 
 def _speaker(text: str) -> str:
     if len(text.split()) != 1:
-        raise ValueError("needs one speaker")
+        raise ValueError(f"needs one speaker, not {text!r}")
     return text
 
 
@@ -94,4 +84,4 @@ def _seconds(text: str) -> float:
             return float(text)
     except ValueError:
         pass
-    raise ValueError("needs a length in seconds")
+    raise ValueError(f"needs a length in seconds, not {text!r}")

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from asmlid.cli.evaluate import app
-from asmlid.local.evaluation.results import evaluate
+from asmlid.local.evaluation.results import evaluate, format_results
 from asmlid.local.evaluation.scores import Scores
 from asmlid.local.evaluation.trials import Trials
 from asmlid.utils.errors import DataError
@@ -113,3 +113,16 @@ def test_a_column_for_other_languages_is_no_target():
     assert measured(["en", "en", "fr", "none"]) == opened
     with pytest.raises(DataError, match="no scores for tr"):
         measured(["en", "en", "fr", "tr"])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("columns", [["en", "fr"], ["en", "none"], ["en", "none", "fr"]])
+@pytest.mark.parametrize("labels", [["en"], ["tr"], ["en", "tr"], ["en", "fr", "fr", "tr", "tr"]])
+def test_every_figure_of_the_smallest_sets_lies_inside_its_interval(columns, labels):
+    ids = [f"u{index}" for index in range(len(labels))]
+    scores = Scores(ids, columns, np.random.default_rng(0).normal(size=(len(ids), len(columns))))
+    result = evaluate({"s": {"t": scores}}, {"t": Trials(dict(zip(ids, labels, strict=True)))}, None, True)
+    metrics = json.loads(json.dumps(result, allow_nan=False))["systems"]["s"]["t"]
+    for name, (low, high) in metrics["intervals"].items():
+        assert low <= metrics[name] <= high > low, name
+    assert "nan" not in format_results(result)

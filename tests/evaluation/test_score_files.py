@@ -112,7 +112,7 @@ def test_keys(tmp_path, text):
         ("utt lang\n", "has no trials"),
         ("a en\nb\n", "key:2: b needs one word"),
         ("a en\nb EN\n", "differs only in case"),
-        ("utt lang\na en\na fr\n", "key:3: a has another language"),
+        ("utt lang\na en\na fr\n", "key:3: a has another value"),
         ("utt lang label\na en fr\n", "key:1: lang and label could each"),
         ("utt speaker lang\na en\n", "key:2: has 2 fields, not 3"),
         ("a en target\nb en target\n", "key:2: .*in that order"),
