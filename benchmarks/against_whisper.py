@@ -1,4 +1,4 @@
-"""Whisper's own language detection beside `encoder`, with the same checkpoint and arithmetic.
+"""The error of Whisper's own language detection beside `encoder`'s, with the same checkpoint.
 
 python benchmarks/against_whisper.py EXP_DIR... [--system NAME] [--most N]
 
@@ -9,8 +9,6 @@ under EXP_DIR/whisper.
 
 import argparse
 import os
-import subprocess
-import time
 from pathlib import Path
 
 from asmlid.utils.limits import ONE_THREAD
@@ -20,14 +18,11 @@ os.environ.update(ONE_THREAD)
 import numpy as np
 import torch
 import transformers
-from measure import ASMLID
 
-import asmlid
 from asmlid.local.evaluation.intervals import Resamples, balanced_shares
 from asmlid.local.evaluation.scores import Scores
 from asmlid.recipe.plan import Plan
-from asmlid.steps_py.encoder import hardware
-from asmlid.steps_py.encoder.pretrained import RATE
+from asmlid.steps_py.encoder import RATE, hardware
 from asmlid.utils.audio import join, resample
 from asmlid.utils.config.schema import Encoder
 from asmlid.utils.jobs import Jobs
@@ -36,7 +31,6 @@ from asmlid.utils.sets.audio_set import AudioSet, Clip
 from asmlid.utils.sets.shards import split
 from asmlid.utils.stamps import Builder, Workspace
 
-SPEED_CLIPS = 20
 WHISPER_SECONDS = 30
 
 
@@ -129,26 +123,6 @@ def with_interval(values: np.ndarray, digits: int = 1) -> str:
     return f"{values[0]:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
 
 
-def compare_speed(exp: Path, system: str) -> None:
-    audio = AudioSet(exp / "data" / Plan.load(exp).tests[0])
-    subprocess.run([*ASMLID, "export", exp, system, folder := exp / "whisper/models" / system], check=True)
-    model = asmlid.load(folder)
-    samples = join(block for clip in spaced_clips(audio, 100) for block in clip.blocks())
-    clips = np.resize(samples, (SPEED_CLIPS + 1, 5 * audio.rate))
-    detector, speeds = Detector(checkpoint(exp, system), model.languages), []
-    if not detector.tokens:
-        print("Whisper knows none of these languages, so there is no speed to compare")
-        return
-    for identify in (detector, model.identify):
-        identify(clips[0], audio.rate)
-        started = time.perf_counter()
-        for clip in clips[1:]:
-            identify(clip, audio.rate)
-        speeds.append(5 * SPEED_CLIPS / (time.perf_counter() - started))
-    print(f"5 s clips, one core, x real time: Whisper {speeds[0]:.1f}, {system} {speeds[1]:.1f}")
-    print(f"speed over Whisper's: {speeds[1] / speeds[0]:.1f}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("experiments", type=lambda text: Path(text).absolute(), nargs="+")
@@ -162,7 +136,6 @@ def main() -> None:
             for test in Plan.load(exp).tests
         ]
     print(f"error over Whisper's, geometric mean: {with_interval(np.exp(np.log(ratios).mean(axis=0)), 2)}")
-    compare_speed(options.experiments[0], options.system)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A pretrained speech encoder as a tokenizer. Only this package imports PyTorch."""
+"""A pretrained speech encoder as a tokenizer. Its libraries are optional, and are imported only here."""
 
 import shlex
 import sys
@@ -9,12 +9,24 @@ from packaging.requirements import Requirement
 
 from asmlid.utils.errors import ConfigError
 
+RATE = 16000
+"""Of the audio that every encoder takes."""
+ROW_SAMPLES = 320
+"""Every encoder gives a row for this many samples."""
 
-def require_extra() -> None:
-    """The message names the extra's requirements: asmlid is on no index, so that name may be a stranger's."""
-    needs = (line.partition(";") for line in requires("asmlid") or [])
-    wanted = [need.strip() for need, _, marker in needs if "encoder" in marker]
-    for need in map(Requirement, wanted):
+RUNTIME = ("onnxruntime",)
+PYTORCH = ("safetensors", "torch", "transformers")
+CONVERTER = ("onnx", "onnxscript", *RUNTIME, *PYTORCH)
+
+
+def require(packages: tuple[str, ...]) -> None:
+    """Refuse to go on without these packages, in the versions that the `encoder` extra asks for.
+
+    The message names them and not the extra: asmlid is on no index, so that name may be a stranger's.
+    """
+    listed = (Requirement(line.partition(";")[0]) for line in requires("asmlid") or [])
+    wanted = {need.name: need for need in listed if need.name in packages}.values()
+    for need in wanted:
         if not (find_spec(need.name) and need.specifier.contains(version(need.name), prereleases=True)):
-            command = shlex.join([sys.executable, "-m", "pip", "install", *wanted])
-            raise ConfigError(f"`encoder` needs {need}. Install it and the rest with:\n  {command}")
+            command = shlex.join([sys.executable, "-m", "pip", "install", *map(str, wanted)])
+            raise ConfigError(f"`encoder` needs {need}. Install what it needs with:\n  {command}")

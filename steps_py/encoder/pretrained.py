@@ -1,106 +1,98 @@
-"""The lower layers of a Whisper or wav2vec2-style model, run on audio of any length without padding."""
+"""An encoder in PyTorch: from samples to rows, for audio of any length and without padding."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from asmlid.steps_py.encoder import require_extra
-from asmlid.utils.errors import ConfigError
+from asmlid.steps_py.encoder import PYTORCH, require
 
-require_extra()
+require(PYTORCH)
 
 import torch  # noqa: E402
-import transformers  # noqa: E402
-from safetensors import SafetensorError  # noqa: E402
+from torch.nn import functional  # noqa: E402
 
 from asmlid.steps_py.encoder import hardware  # noqa: E402
-
-RATE = 16000
-ROW_SAMPLES = 320
-
-# Attention costs the square of this.
-_STRETCH_SAMPLES = 10 * RATE
-# Lower layers know too little of the language, and higher ones cost time without gain.
-_BEST_DEPTH = 2 / 3
+from asmlid.steps_py.encoder.checkpoint import load_network  # noqa: E402
 
 
-def copy_layers(model: str, layers: int, folder: Path) -> None:
-    """Save that many layers of a model on the hub or in a folder; 0 follows its depth."""
-    network, features = _load(model)
-    is_whisper = network.config.model_type == "whisper"
-    stack = network if is_whisper else network.encoder
-    if not hasattr(stack, "layers"):
-        raise _wrong_kind(model, network.config)
-    if layers > len(stack.layers):
-        raise ConfigError(f"{model} has {len(stack.layers)} layers, so no layer {layers}; lower `layer`")
-    stack.layers = stack.layers[: layers or round(_BEST_DEPTH * len(stack.layers))]
-    setattr(network.config, "encoder_layers" if is_whisper else "num_hidden_layers", len(stack.layers))
-    network.save_pretrained(folder)
-    features.save_pretrained(folder)
+class FloatEncoder:
+    """Runs a saved checkpoint's float weights, on a GPU if there is one."""
 
-
-class Pretrained:
     def __init__(self, folder: Path) -> None:
-        self.network, self.features = _load(str(folder))
+        self.module = samples_to_rows(*load_network(str(folder)))
         self.device = hardware.device()
-        hardware.prepare(self.network)
+        self.on_gpu = self.device != "cpu"
+        hardware.prepare(self.module)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """A normalised row of the top layer for every 20 ms of 16 kHz audio."""
-        rows = -(-len(samples) // ROW_SAMPLES)
-        padded = np.pad(samples, (0, max(rows, 2) * ROW_SAMPLES - len(samples))).reshape(-1, ROW_SAMPLES)
-        stretches = np.array_split(padded, -(-len(samples) // _STRETCH_SAMPLES))
-        return np.concatenate([self.run(stretch.ravel()).cpu().numpy() for stretch in stretches])[:rows]
+        """The rows of one stretch of audio."""
+        return self.run(samples).cpu().numpy()
 
     @torch.inference_mode()
     def run(self, samples: np.ndarray) -> torch.Tensor:
-        """One stretch of whole rows, at most 30 s."""
-        hidden = (
-            self._whisper(samples) if self.network.config.model_type == "whisper" else self._other(samples)
-        )
-        return torch.nn.functional.layer_norm(hidden[0].float(), hidden.shape[-1:])
+        """The same rows, left on the device."""
+        with hardware.arithmetic():
+            return self.module(torch.from_numpy(samples).to(self.device))
 
-    def _whisper(self, samples: np.ndarray) -> torch.Tensor:
-        network, gelu = self.network, torch.nn.functional.gelu
-        mels = self.features(
-            samples, sampling_rate=RATE, padding="longest", return_tensors="pt"
-        ).input_features
+
+def samples_to_rows(network: Any, features: Any) -> torch.nn.Module:
+    """Join a network to its front end, as one module that PyTorch can run or export.
+
+    It takes 16 kHz samples, in whole rows and at most 30 s, and gives rows of zero mean and unit variance.
+    """
+    kind = _Whisper if network.config.model_type == "whisper" else _Waveform
+    return kind(network, features).eval()
+
+
+class _Whisper(torch.nn.Module):
+    def __init__(self, network: Any, features: Any) -> None:
+        super().__init__()
+        self.network, self.log_mels = network, _LogMels(features)
+
+    def forward(self, samples: torch.Tensor) -> torch.Tensor:
         # The model's own forward insists on 30 s.
-        with hardware.arithmetic():
-            hidden = gelu(network.conv2(gelu(network.conv1(mels.to(self.device))))).permute(0, 2, 1)
-            hidden = hidden + network.embed_positions.weight[: hidden.shape[1]]
-            for layer in network.layers:
-                hidden = layer(hidden, None)
-        return hidden
+        hidden = functional.gelu(self.network.conv1(self.log_mels(samples)))
+        hidden = functional.gelu(self.network.conv2(hidden)).transpose(1, 2)
+        hidden = hidden + self.network.embed_positions.weight[: hidden.shape[1]]
+        for layer in self.network.layers:
+            hidden = layer(hidden, None)
+        return _normalised(hidden[0])
 
-    def _other(self, samples: np.ndarray) -> torch.Tensor:
+
+class _LogMels(torch.nn.Module):
+    """What Whisper's feature extractor computes, in operations that ONNX Runtime does quickly."""
+
+    def __init__(self, features: Any) -> None:
+        super().__init__()
+        self.hop, size = features.hop_length, features.n_fft
+        waves = torch.fft.rfft(torch.diag(torch.hann_window(size, dtype=torch.float64))).T
+        self.register_buffer("waves", torch.cat([waves.real, waves.imag])[:, None].float())
+        self.register_buffer("filters", torch.tensor(features.mel_filters.T).float().repeat(1, 2)[..., None])
+
+    def forward(self, samples: torch.Tensor) -> torch.Tensor:
+        reach = self.waves.shape[-1] // 2
+        padded = functional.pad(samples[None, None], (reach, reach - self.hop), "reflect")
+        # A spectrum spans 80 dB, which bfloat16 cannot hold.
+        with torch.autocast("cpu", enabled=False):
+            parts = functional.conv1d(padded, self.waves, stride=self.hop)
+            logs = functional.conv1d(parts * parts, self.filters).clamp(min=1e-10).log10()
+        return (torch.maximum(logs, logs.max() - 8) + 4) / 4
+
+
+class _Waveform(torch.nn.Module):
+    def __init__(self, network: Any, features: Any) -> None:
+        super().__init__()
+        self.network, self.standardises = network, features.do_normalize
+
+    def forward(self, samples: torch.Tensor) -> torch.Tensor:
         # Its convolutions see 80 samples beyond each row.
-        values = self.features(np.pad(samples, 40), sampling_rate=RATE, return_tensors="pt").input_values
-        with hardware.arithmetic():
-            return self.network(values.to(self.device)).last_hidden_state
+        values = functional.pad(samples[None], (40, 40))
+        if self.standardises:
+            values = values - values.mean()
+            values = values / torch.sqrt((values * values).mean() + 1e-7)
+        return _normalised(self.network(values).last_hidden_state[0])
 
 
-def _load(model: str) -> tuple[Any, Any]:
-    """The network, without Whisper's decoder or any head, and what makes its input."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    if model.startswith(("/", ".")) and not Path(model).is_dir():
-        raise ConfigError(f"{model}: no such folder; the encoder is a folder, or a name on the hub")
-    try:
-        config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
-        is_whisper = config.model_type == "whisper"
-        if not is_whisper and getattr(config, "inputs_to_logits_ratio", 0) != ROW_SAMPLES:
-            raise _wrong_kind(model, config)
-        features = transformers.AutoFeatureExtractor.from_pretrained(model, trust_remote_code=False)
-        if config.architectures == ["WhisperEncoder"]:
-            encoder = transformers.models.whisper.modeling_whisper.WhisperEncoder
-            return encoder.from_pretrained(model, dtype=torch.float32), features
-        whole = transformers.AutoModel.from_pretrained(model, dtype=torch.float32, trust_remote_code=False)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise ConfigError(f"cannot load the encoder {model}: {str(error).splitlines()[0]}") from None
-    return whole.encoder if is_whisper else whole, features
-
-
-def _wrong_kind(model: str, config: Any) -> ConfigError:
-    return ConfigError(f"{model} is a {config.model_type} model; use Whisper, or one like wav2vec2")
+def _normalised(rows: torch.Tensor) -> torch.Tensor:
+    return functional.layer_norm(rows.float(), rows.shape[-1:])

@@ -1,38 +1,71 @@
 """Units found without labels in a pretrained encoder's frames."""
 
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from asmlid.steps_py.encoder.pretrained import RATE, Pretrained
+from asmlid.steps_py.encoder import RATE, ROW_SAMPLES
 from asmlid.utils.audio import resample
 from asmlid.utils.maths import softmax
 from asmlid.utils.sets.arrays import load_arrays
 from asmlid.utils.speech import FRAME_RATE
 
-ENCODER, UNITS = "encoder", "units.npz"
+GRAPH, CHECKPOINT, UNITS = "encoder.onnx", "encoder", "units.npz"
 UNIT_AXES = 48
 
 _TEMPERATURE = 6.0
+# Attention costs the square of this.
+_STRETCH_SAMPLES = 10 * RATE
+
+
+class StretchEncoder(Protocol):
+    """A pretrained encoder's lower layers, ready to run."""
+
+    on_gpu: bool
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        """A normalised row for every 20 ms of a stretch of 16 kHz audio, which is two or more whole rows."""
+
+
+def load_encoder(folder: Path) -> StretchEncoder:
+    """The encoder in a tokenizer's folder. Float weights run in PyTorch, and a graph in ONNX Runtime."""
+    if (folder / CHECKPOINT / "config.json").exists():
+        from asmlid.steps_py.encoder.pretrained import FloatEncoder
+
+        return FloatEncoder(folder / CHECKPOINT)
+    from asmlid.steps_py.encoder.graph import GraphEncoder
+
+    return GraphEncoder(folder / GRAPH)
+
+
+def speech_stretches(piece: np.ndarray, rate: int, mask: np.ndarray, speed: float = 1) -> list[np.ndarray]:
+    """The speech in a piece as an encoder takes it. Silence is cut out, which saves its time too."""
+    kept = np.repeat(mask, rate // FRAME_RATE)
+    speech = np.pad(piece, (0, rate // FRAME_RATE))[: len(kept)][kept]
+    samples = resample(speech * (0.5 / np.abs(speech).max()), rate * speed, RATE)
+    rows = max(-(-len(samples) // ROW_SAMPLES), 2)
+    padded = np.pad(samples, (0, rows * ROW_SAMPLES - len(samples))).reshape(rows, ROW_SAMPLES)
+    return [part.ravel() for part in np.array_split(padded, -(-padded.size // _STRETCH_SAMPLES))]
 
 
 def hidden_rows(
-    encoder: Pretrained, piece: np.ndarray, rate: int, mask: np.ndarray, speed: float = 1
+    encoder: StretchEncoder, piece: np.ndarray, rate: int, mask: np.ndarray, speed: float = 1
 ) -> np.ndarray:
-    """A row for every 40 ms of speech. Silence is cut out first, which saves its time too."""
-    kept = np.repeat(mask, rate // FRAME_RATE)
-    speech = np.pad(piece, (0, rate // FRAME_RATE))[: len(kept)][kept]
-    rows = encoder(resample(speech * (0.5 / np.abs(speech).max()), rate * speed, RATE))
+    """A row of the encoder's top layer for every 40 ms of speech."""
+    rows = np.concatenate([encoder(stretch) for stretch in speech_stretches(piece, rate, mask, speed)])
     return np.pad(rows, ((0, len(rows) % 2), (0, 0)), mode="edge").reshape(-1, 2, rows.shape[1]).mean(axis=1)
 
 
 class EncoderTokenizer:
+    """Gives each row of speech its posteriors over the units, and then its embedding."""
+
     stride = 4
 
     def __init__(self, folder: Path) -> None:
-        self.encoder = Pretrained(folder / ENCODER)
+        self.encoder = load_encoder(folder)
         self.arrays = load_arrays(folder / UNITS)
-        self.on_gpu = self.encoder.device != "cpu"
+        self.on_gpu = self.encoder.on_gpu
 
     def __call__(
         self, piece: np.ndarray, rate: int, mask: np.ndarray, random: np.random.Generator | None = None

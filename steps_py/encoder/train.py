@@ -1,13 +1,24 @@
 """Fitting the encoder's units. The encoder itself is not trained."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from asmlid.steps_py.encoder import CONVERTER, PYTORCH, require
+from asmlid.steps_py.encoder.tokenizer import (
+    CHECKPOINT,
+    GRAPH,
+    UNIT_AXES,
+    UNITS,
+    hidden_rows,
+    load_encoder,
+    speech_stretches,
+)
 from asmlid.steps_py.features import spoken_pieces
 from asmlid.steps_py.posteriors import fit_embedding
 from asmlid.utils.config.schema import Encoder
-from asmlid.utils.errors import DataError
+from asmlid.utils.errors import ConfigError, DataError
 from asmlid.utils.sets.arrays import save_arrays
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
 from asmlid.utils.sets.shards import sample
@@ -17,10 +28,22 @@ from asmlid.utils.stamps import Workspace
 _SAMPLE_SECONDS = 1800
 
 
+def check(settings: Encoder) -> None:
+    """Refuse at launch an encoder that would fail in stage 3. It reads the checkpoint's settings alone."""
+    require(PYTORCH if settings.weights == "float" else CONVERTER)
+    from asmlid.steps_py.encoder.checkpoint import check_checkpoint
+
+    # SEW pads odd lengths in a branch, which an exported graph would not take.
+    if check_checkpoint(settings.model, settings.layer) == "sew" and settings.weights != "float":
+        raise ConfigError(f'{settings.model} is a sew model, which runs only with `weights = "float"`')
+
+
 def train_encoder_units(space: Workspace, audio: AudioSet, settings: Encoder) -> None:
-    # PyTorch is imported in jobs alone: a GPU's context would not survive their fork.
-    space.map("fetch", _fetch, [(settings, space.staging)])
-    clips = sample(audio.clips, [clip.seconds for clip in audio.clips], _SAMPLE_SECONDS)
+    """Write a tokenizer folder: the encoder's layers, its embedding and its units."""
+    spoken = [clip for clip in audio.clips if audio.speech_seconds[clip.id]]
+    clips = sample(spoken, [clip.seconds for clip in spoken], _SAMPLE_SECONDS)
+    # Networks are run in jobs alone: a GPU's context would not survive their fork.
+    space.map("fetch", _fetch, [(settings, space.staging, clips)])
     hidden = np.concatenate(
         space.map("encode", _encode, [(space.staging, shard) for shard in split_clips(clips)])
     )
@@ -30,26 +53,34 @@ def train_encoder_units(space: Workspace, audio: AudioSet, settings: Encoder) ->
     write_description(space.staging, settings, [f"e{number + 1}" for number in range(settings.units)])
 
 
-def _fetch(settings: Encoder, folder: Path) -> None:
+def _fetch(settings: Encoder, folder: Path, clips: list[Clip]) -> None:
     """The layers in use are kept with the tokenizer, so that a model folder needs no download."""
-    from asmlid.steps_py.encoder.pretrained import copy_layers
-    from asmlid.steps_py.encoder.tokenizer import ENCODER
+    check(settings)
+    if settings.weights == "float":
+        from asmlid.steps_py.encoder.checkpoint import copy_layers
 
-    copy_layers(settings.model, settings.layer, folder / ENCODER)
+        copy_layers(settings.model, settings.layer, folder / CHECKPOINT)
+        return
+    from asmlid.steps_py.encoder.convert import convert
+
+    piece, mask = next(_spoken(clips))
+    convert(settings.model, settings.layer, folder / GRAPH, speech_stretches(piece, clips[0].rate, mask)[0])
 
 
 def _encode(folder: Path, clips: list[Clip]) -> np.ndarray:
-    from asmlid.steps_py.encoder.tokenizer import ENCODER, Pretrained, hidden_rows
+    encoder = load_encoder(folder)
+    return np.concatenate(
+        [hidden_rows(encoder, piece, clips[0].rate, mask) for piece, mask in _spoken(clips)]
+    )
 
-    encoder, rate = Pretrained(folder / ENCODER), clips[0].rate
-    spoken = spoken_pieces(((clip.id, clip.pieces()) for clip in clips), rate)
-    return np.concatenate([hidden_rows(encoder, piece, rate, mask) for _, piece, mask in spoken])
+
+def _spoken(clips: list[Clip]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for _, piece, mask in spoken_pieces(((clip.id, clip.pieces()) for clip in clips), clips[0].rate):
+        yield piece, mask
 
 
 def _cluster(hidden: np.ndarray, units: int, folder: Path) -> None:
     from sklearn.cluster import KMeans
-
-    from asmlid.steps_py.encoder.tokenizer import UNIT_AXES, UNITS
 
     arrays = fit_embedding(hidden)
     points = (hidden @ arrays["embedding"] + arrays["embedding_bias"])[:, :UNIT_AXES]

@@ -13,20 +13,30 @@ from asmlid import load
 from asmlid.local.evaluation.scores import Scores
 from asmlid.model.scorer import Scorer
 from asmlid.steps_py import encoder
+from asmlid.steps_py.encoder.tokenizer import hidden_rows, load_encoder
+from asmlid.steps_py.encoder.train import check
 from asmlid.utils.audio import read_audio
-from asmlid.utils.errors import ConfigError
+from asmlid.utils.config.schema import Encoder
+from asmlid.utils.errors import ConfigError, DataError
 from asmlid.utils.sets.arrays import load_arrays
 
 needs_extra = pytest.mark.skipif(
-    not (find_spec("torch") and find_spec("transformers")),
+    not all(map(find_spec, encoder.CONVERTER)),
     reason="the encoder extra is not installed; run ASMLID_EXTRAS=encoder tests/run.sh",
 )
 
 
+def asmlid_without(packages, *arguments):
+    program = (
+        f"import sys; sys.modules.update(dict.fromkeys({packages})); import asmlid.__main__ as m; m.main()"
+    )
+    return subprocess.run(
+        [sys.executable, "-c", program, *map(str, arguments)], capture_output=True, text=True
+    )
+
+
 def test_without_the_extra_the_install_command_is_printed(corpus, tmp_path):
-    program = "import sys; sys.modules['torch'] = None; from asmlid.__main__ import main; main()"
-    arguments = map(str, recipe_arguments(corpus, tmp_path / "exp", "--systems", "encoder"))
-    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+    done = asmlid_without(["torch"], *recipe_arguments(corpus, tmp_path / "exp", "--systems", "encoder"))
     assert done.returncode == 1 and f"{sys.executable} -m pip install " in done.stderr
     assert "'torch>=" in done.stderr and "'transformers>=" in done.stderr
     assert not (tmp_path / "exp").exists()
@@ -36,11 +46,11 @@ def test_without_the_extra_the_install_command_is_printed(corpus, tmp_path):
 def test_an_outdated_extra_counts_as_missing(monkeypatch):
     monkeypatch.setattr(encoder, "version", lambda name: "4.57.1")
     with pytest.raises(ConfigError, match="needs transformers>=5"):
-        encoder.require_extra()
+        encoder.require(encoder.PYTORCH)
 
 
 @needs_extra
-def test_encoder_trains_fuses_and_identifies_offline_a_piece_at_a_time(corpus, tmp_path, monkeypatch):
+def test_encoder_trains_fuses_and_identifies_without_pytorch_a_piece_at_a_time(corpus, tmp_path, monkeypatch):
     run_recipe(corpus, tmp_path / "exp", "--systems", "encoder-fused,encoder")
     result = json.loads((tmp_path / "exp/results.json").read_text())
     assert result["pretrained"] == ["encoder-fused", "encoder"]
@@ -50,8 +60,13 @@ def test_encoder_trains_fuses_and_identifies_offline_a_piece_at_a_time(corpus, t
     shutil.rmtree(tmp_path / "exp")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "no cache"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    (tmp_path / "out.tsv").write_text(asmlid("identify", tmp_path / "model", corpus / "test").stdout)
+    identify = ["identify", tmp_path / "model", corpus / "test"]
+    (tmp_path / "out.tsv").write_text(asmlid_without(["torch", "transformers", "onnx"], *identify).stdout)
     assert Scores.read(tmp_path / "out.tsv").values == pytest.approx(expected.values, abs=5e-3)
+    advice = asmlid_without(["onnxruntime"], *identify).stderr
+    assert "pip install 'onnxruntime>=" in advice and "torch" not in advice
+    graph = tmp_path / "model/tokenizers/encoder/encoder.onnx"
+    assert sys.prefix.encode() not in graph.read_bytes() and b"site-packages" not in graph.read_bytes()
 
     monkeypatch.undo()
     clip = read_audio(ROOT / "tests/model/format1/clip.flac", 8000)
@@ -66,6 +81,11 @@ def test_encoder_trains_fuses_and_identifies_offline_a_piece_at_a_time(corpus, t
     scorer = Scorer(tmp_path / "model")
     assert scorer.score([pieces()])[1] == pytest.approx(6 * scorer.score([[clip]])[1])
     assert max(held) <= 2
+
+    for size in (1000, 0):
+        graph.write_bytes(graph.read_bytes()[:size])
+        with pytest.raises(DataError, match=r"encoder\.onnx: cannot be loaded"):
+            load_encoder(graph.parent)
 
 
 @needs_extra
@@ -85,94 +105,164 @@ def noise(count):
     return np.random.default_rng(0).normal(0, 0.1, count).astype(np.float32)
 
 
-def save_hubert(folder, seed=0):
+def speech(rows):
+    return np.resize(read_audio(ROOT / "tests/model/format1/clip.flac", 16000), rows * 320)
+
+
+def save_small(folder, family="hubert", seed=0, **settings):
+    """A checkpoint of three layers with random weights, its LayerNorms' too."""
     import torch
     import transformers
 
     torch.manual_seed(seed)
     sizes = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 32, "conv_dim": [16] * 7}
-    transformers.HubertModel(transformers.HubertConfig(num_hidden_layers=3, **sizes)).save_pretrained(folder)
+    config = transformers.AutoConfig.for_model(family, num_hidden_layers=3, **sizes | settings)
+    network = transformers.AutoModel.from_config(config)
+    for module in network.modules():
+        if isinstance(module, torch.nn.LayerNorm):
+            torch.nn.init.uniform_(module.weight, 0.5, 2)
+            torch.nn.init.normal_(module.bias, std=0.3)
+    network.save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
     return str(folder)
 
 
-@needs_extra
-@pytest.mark.parametrize(("bfloat16", "least", "most"), [(False, 0, 1e-5), (True, 1e-4, 0.03)])
-def test_without_padding_whisper_gives_what_its_own_forward_gives(
-    tmp_path, monkeypatch, bfloat16, least, most
-):
+def own_forward(model, layer, samples):
+    """That layer's normalised output, from `transformers` alone."""
     import torch
     import transformers
 
-    from asmlid.steps_py.encoder import hardware, pretrained
-
-    monkeypatch.setattr(hardware, "_has_bfloat16", lambda: bfloat16)
-    pretrained.copy_layers("openai/whisper-tiny", 1, tmp_path)
-    encoder, samples = pretrained.Pretrained(tmp_path), noise(30 * 16000)
-    whole = transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder
+    network = transformers.AutoModel.from_pretrained(model)
+    is_whisper = network.config.model_type == "whisper"
+    features = transformers.AutoFeatureExtractor.from_pretrained(model)
+    inputs = features(
+        samples if is_whisper else np.pad(samples, 40), sampling_rate=16000, return_tensors="pt"
+    )
+    outputs = []
+    network.encoder.layers[layer - 1].register_forward_hook(lambda _, __, output: outputs.append(output))
     with torch.inference_mode():
-        mels = encoder.features(samples, sampling_rate=16000, return_tensors="pt").input_features
-        first_layer = whole(mels, output_hidden_states=True).hidden_states[1][0]
-    difference = encoder.run(samples).cpu() - torch.nn.functional.layer_norm(first_layer, [384])
-    assert least <= difference.std() < most
-    assert bfloat16 or difference.abs().max() < 1e-4
+        (network.encoder if is_whisper else network)(**inputs)
+    hidden = (outputs[0][0] if isinstance(outputs[0], tuple) else outputs[0])[0]
+    return torch.nn.functional.layer_norm(hidden, hidden.shape[-1:]).numpy()
 
 
 @needs_extra
-def test_a_wav2vec2_style_model_keeps_two_thirds_of_its_layers_and_gives_a_row_every_20_ms(tmp_path):
-    from asmlid.steps_py.encoder.pretrained import Pretrained, copy_layers
+def test_whisper_gives_what_its_own_forward_gives_in_each_arithmetic(tmp_path, monkeypatch):
+    from asmlid.steps_py.encoder import hardware
+    from asmlid.steps_py.encoder.checkpoint import copy_layers
+    from asmlid.steps_py.encoder.convert import convert
 
-    copy_layers(save_hubert(tmp_path / "whole"), 0, tmp_path / "part")
-    encoder = Pretrained(tmp_path / "part")
-    assert len(encoder.network.encoder.layers) == 2
-    for count in (100, 16000, 400001):
-        assert encoder(noise(count)).shape == (-(-count // 320), 32)
-    whole = Pretrained(tmp_path / "whole")
-    del whole.network.encoder.layers[2]
-    np.testing.assert_allclose(encoder(noise(400001)), whole(noise(400001)), atol=1e-5)
+    samples = speech(1500)
+    expected = own_forward("openai/whisper-tiny", 1, samples)
+    convert("openai/whisper-tiny", 1, tmp_path / "encoder.onnx", speech(2))
+    assert 1e-4 < (load_encoder(tmp_path)(samples) - expected).std() < 0.06
+    copy_layers("openai/whisper-tiny", 1, tmp_path / "float/encoder")
+    for bfloat16, least, most in [(False, 0, 2e-5), (True, 1e-4, 0.03)]:
+        monkeypatch.setattr(hardware, "_has_bfloat16", lambda own=bfloat16: own)
+        assert least <= (load_encoder(tmp_path / "float")(samples) - expected).std() < most
+
+
+XLS_R = {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}
+
+
+@needs_extra
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("hubert", {}),
+        ("wav2vec2", XLS_R),
+        ("wav2vec2", {"add_adapter": True, "output_hidden_size": 16}),
+        ("wavlm", XLS_R),
+        ("wav2vec2-conformer", {}),
+    ],
+)
+def test_a_wav2vec2_style_model_gives_the_layer_two_thirds_up(tmp_path, monkeypatch, family, settings):
+    from asmlid.steps_py.encoder import hardware
+    from asmlid.steps_py.encoder.checkpoint import copy_layers
+
+    monkeypatch.setattr(hardware, "_has_bfloat16", lambda: False)
+    model = save_small(tmp_path / "whole", family, **settings)
+    copy_layers(model, 0, tmp_path / "encoder")
+    rows = load_encoder(tmp_path)(speech(100))
+    assert rows.shape == (100, 32)
+    np.testing.assert_allclose(rows, own_forward(model, 2, speech(100)), atol=1e-3)
+
+
+@needs_extra
+def test_a_wav2vec2_style_graph_takes_any_length_and_is_refused_if_its_rows_are_wrong(tmp_path, monkeypatch):
+    from asmlid.steps_py.encoder import convert
+
+    model = save_small(tmp_path / "whole", "wav2vec2", **XLS_R)
+    convert.convert(model, 1, tmp_path / "encoder.onnx", speech(50))
+    graph = load_encoder(tmp_path)
+    assert (graph(speech(77)) - own_forward(model, 1, speech(77))).std() < 0.05
+    for frames, rows in [(1, 1), (100, 25), (2501, 626)]:
+        assert hidden_rows(graph, noise(80 * frames), 8000, np.ones(frames, bool)).shape == (rows, 32)
+
+    monkeypatch.setattr(convert, "_export", lambda module, path: None)
+    other = save_small(tmp_path / "other", "wav2vec2", seed=1, **XLS_R)
+    with pytest.raises(ConfigError, match=r'does not survive rounding .* `weights = "float"`'):
+        convert.convert(other, 1, tmp_path / "encoder.onnx", speech(50))
 
 
 @needs_extra
 @pytest.mark.parametrize("kind", ["whisper", "hubert"])
 def test_weights_and_input_go_to_the_device(tmp_path, monkeypatch, kind):
     """`meta` stands in for a GPU: it too refuses to mix its tensors with the CPU's."""
-    from asmlid.steps_py.encoder import hardware, pretrained
+    from asmlid.steps_py.encoder import hardware
+    from asmlid.steps_py.encoder.checkpoint import copy_layers
 
     monkeypatch.setattr(hardware, "device", lambda: "meta")
-    model = "openai/whisper-tiny" if kind == "whisper" else save_hubert(tmp_path / "whole")
-    pretrained.copy_layers(model, 1, tmp_path / "part")
-    rows = pretrained.Pretrained(tmp_path / "part").run(noise(16000))
+    model = "openai/whisper-tiny" if kind == "whisper" else save_small(tmp_path / "whole")
+    copy_layers(model, 1, tmp_path / "encoder")
+    rows = load_encoder(tmp_path).run(noise(16000))
     assert (rows.device.type, len(rows)) == ("meta", 50)
 
 
 @needs_extra
 def test_a_model_folder_that_changed_is_not_taken_for_the_old_one(corpus, tmp_path):
-    table = f'[tokenizers.encoder]\nmodel = "{tmp_path / "hubert"}"\nlayer = 1'
+    table = f'[tokenizers.encoder]\nmodel = "{tmp_path / "hubert"}"\nlayer = 1\nweights = "float"'
     config = write_config(tmp_path / "c.toml", table)
     units = []
     for seed in (0, 1):
-        save_hubert(tmp_path / "hubert", seed)
+        save_small(tmp_path / "hubert", seed=seed)
         options = ["--config", config, "--nj", 1]
         asmlid("train-tokenizer", *options, "encoder", corpus / "test", tmp_path / "exp")
         units.append(load_arrays(tmp_path / "exp/tokenizers/encoder/units.npz")["centroids"])
     assert not np.allclose(*units)
+    assert not (tmp_path / "exp/tokenizers/encoder/encoder.onnx").exists()
 
 
 @needs_extra
 def test_a_model_that_cannot_serve_is_refused_with_the_cause(tmp_path):
     import transformers
 
-    from asmlid.steps_py.encoder.pretrained import copy_layers
+    from asmlid.steps_py.encoder.checkpoint import copy_layers
 
     transformers.BertConfig().save_pretrained(tmp_path / "bert")
-    save_hubert(tmp_path / "cut")
-    weights = tmp_path / "cut/model.safetensors"
-    weights.write_bytes(weights.read_bytes()[:1000])
-    for model, layers, message in [
+    transformers.Wav2Vec2BertConfig().save_pretrained(tmp_path / "w2v-bert")
+    transformers.SEWConfig().save_pretrained(tmp_path / "sew")
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path / "sew")
+    for model, layer, message in [
         (tmp_path / "bert", 1, "is a bert model"),
+        (tmp_path / "w2v-bert", 1, "is a wav2vec2-bert model"),
+        (tmp_path / "sew", 1, 'only with `weights = "float"`'),
         (tmp_path / "absent", 1, "absent: no such folder"),
-        (tmp_path / "cut", 1, "cannot load the encoder .*cut"),
-        (save_hubert(tmp_path / "hubert"), 8, "has 3 layers, so no layer 8"),
+        (save_small(tmp_path / "10ms", conv_stride=[5, 2, 2, 2, 2, 2, 1]), 1, "a row every 20 ms"),
+        (save_small(tmp_path / "hubert"), 8, "has 3 layers, so no layer 8"),
     ]:
         with pytest.raises(ConfigError, match=message):
-            copy_layers(str(model), layers, tmp_path / "out")
+            check(Encoder(model=str(model), layer=layer))
+    weights = tmp_path / "hubert/model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:1000])
+    with pytest.raises(ConfigError, match=r"cannot load the encoder .*hubert"):
+        copy_layers(str(weights.parent), 1, tmp_path / "out")
+
+
+@needs_extra
+def test_a_wrong_hub_name_is_refused_at_launch(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    config = write_config(tmp_path / "c.toml", '[tokenizers.encoder]\nmodel = "openai/wisper-tiny"')
+    done = run_recipe(corpus, tmp_path / "exp", "--config", config, "--systems", "encoder", ok=False)
+    assert "cannot load the encoder openai/wisper-tiny" in done.stderr
+    assert not (tmp_path / "exp").exists()

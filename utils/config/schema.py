@@ -104,6 +104,7 @@ class Encoder(Kind, frozen=True):
     model: str
     layer: CountOrZero = 0
     units: Units = 64
+    weights: Literal["int8", "float"] = "int8"
 
 
 class Extractor(Kind, frozen=True):

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from asmlid.recipe.plan import Plan
+from asmlid.recipe.plan import STAGES, Plan
+from asmlid.utils.config.schema import Encoder
 from asmlid.utils.errors import AsmlidError
 from asmlid.utils.kaldi.install import kaldi_binary
 
@@ -21,10 +22,12 @@ def check_tools(plan: Plan) -> None:
     """Install Kaldi if need be, and refuse at once what would fail hours later."""
     for name in ("compute-mfcc-feats", "gmm-latgen-faster", "ivector-extract", "fstcompile"):
         kaldi_binary(name)
-    if any(map(plan.is_pretrained, plan.systems)):
-        from asmlid.steps_py.encoder import require_extra
+    members = [member for system in plan.systems for member in plan.members(system).values()]
+    for settings in plan.tokenizers(members).values():
+        if isinstance(settings, Encoder) and plan.first_stage <= STAGES.index("units"):
+            from asmlid.steps_py.encoder.train import check
 
-        require_extra()
+            check(settings)
 
 
 def lock(exp: Path) -> None:
