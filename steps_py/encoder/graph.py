@@ -14,6 +14,15 @@ from onnxruntime.capi import onnxruntime_pybind11_state as failures  # noqa: E40
 
 INPUT = "samples"
 
+# They have no common base but Exception.
+_LOADING_ERRORS = (
+    failures.NoSuchFile,
+    failures.InvalidProtobuf,
+    failures.InvalidArgument,
+    failures.InvalidGraph,
+    failures.Fail,
+)
+
 
 class GraphEncoder:
     """Runs a graph that `convert` wrote, on one thread of the CPU."""
@@ -29,7 +38,7 @@ class GraphEncoder:
         options.add_session_config_entry("session.x64quantprecision", "1")
         try:
             self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        except (failures.NoSuchFile, failures.InvalidProtobuf, failures.InvalidGraph, failures.Fail) as error:
+        except _LOADING_ERRORS as error:
             raise DataError(f"{path}: cannot be loaded: {error}") from None
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:

@@ -26,6 +26,8 @@ from asmlid.utils.sets.tokenizer_dir import write_description
 from asmlid.utils.stamps import Workspace
 
 _SAMPLE_SECONDS = 1800
+# The supervector grows as the square of this.
+_AXES = 192
 
 
 def check(settings: Encoder) -> None:
@@ -82,7 +84,7 @@ def _spoken(clips: list[Clip]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 def _cluster(hidden: np.ndarray, units: int, folder: Path) -> None:
     from sklearn.cluster import KMeans
 
-    arrays = fit_embedding(hidden)
+    arrays = fit_embedding(hidden, _AXES)
     points = (hidden @ arrays["embedding"] + arrays["embedding_bias"])[:, :UNIT_AXES]
     centroids = KMeans(units, n_init=1, max_iter=50, random_state=0).fit(points).cluster_centers_
     save_arrays(folder / UNITS, arrays | {"centroids": centroids})

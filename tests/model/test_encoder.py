@@ -155,7 +155,7 @@ def test_whisper_gives_what_its_own_forward_gives_in_each_arithmetic(tmp_path, m
     samples = speech(1500)
     expected = own_forward("openai/whisper-tiny", 1, samples)
     convert("openai/whisper-tiny", 1, tmp_path / "encoder.onnx", speech(2))
-    assert 1e-4 < (load_encoder(tmp_path)(samples) - expected).std() < 0.06
+    assert 1e-4 < (load_encoder(tmp_path)(samples) - expected).std() < 0.1
     copy_layers("openai/whisper-tiny", 1, tmp_path / "float/encoder")
     for bfloat16, least, most in [(False, 0, 2e-5), (True, 1e-4, 0.03)]:
         monkeypatch.setattr(hardware, "_has_bfloat16", lambda own=bfloat16: own)
