@@ -18,16 +18,6 @@ def imported_tables(audio: AudioSet) -> DataDir:
     return data
 
 
-def speaker_groups(audio: AudioSet) -> np.ndarray:
-    """`voice_groups` of a set that stage 0 wrote."""
-    return np.array(voice_groups(imported_tables(audio)))
-
-
-def assign_folds(audio: AudioSet, count: int) -> tuple[np.ndarray, list[str]]:
-    """`split_into_folds` of a set that stage 0 wrote, balanced by its seconds of speech."""
-    return split_into_folds(imported_tables(audio), count, audio.speech_seconds)
-
-
 def split_into_folds(
     data: DataDir, count: int, seconds: Mapping[str, float] | None = None
 ) -> tuple[np.ndarray, list[str]]:

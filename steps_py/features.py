@@ -1,8 +1,7 @@
 """MFCCs by Kaldi: 12 cepstra and energy with their deltas, for speech frames, less their mean."""
 
-import shutil
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -12,35 +11,24 @@ import numpy as np
 
 from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.audio import PIECE_SECONDS, wav_bytes
-from asmlid.utils.datadir import TABLES
 from asmlid.utils.errors import JobError
 from asmlid.utils.files import atomic, write_table
 from asmlid.utils.kaldi import run as kaldi
+from asmlid.utils.parts import FrontEnd
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
 from asmlid.utils.sets.feature_set import FeatureSet
-from asmlid.utils.speech import speech_mask
-from asmlid.utils.stamps import Builder, Workspace
+from asmlid.utils.sets.units import Piece, Speech
+from asmlid.utils.stamps import Workspace
 
-Audio = Iterable[tuple[str, Iterable[np.ndarray]]]
+Audio = Iterable[tuple[str, Speech]]
 """Utterances: an id, and the pieces of its audio."""
-
-FrontEnd = Callable[[Audio, Path], Iterator[tuple[str, np.ndarray]]]
-"""Makes the features of each utterance that has speech. The path is for its log."""
 
 Note = TypeVar("Note")
 
-MFCC_CONF = "mfcc.conf"
-
-
-def make_mfcc(builder: Builder, audio: AudioSet, out: Path, conf: Path) -> Path:
-    def make(space: Workspace) -> None:
-        write_features(space, audio, Mfcc(conf, audio.rate))
-        shutil.copyfile(conf, space.staging / MFCC_CONF)
-
-    return builder.build(out, make, "mfcc", [audio.folder, conf], movable=False)
-
 
 class Mfcc:
+    """The front end that all HMM tokenizers share."""
+
     def __init__(self, conf: Path, rate: int) -> None:
         self.conf, self.rate = conf, rate
 
@@ -49,9 +37,7 @@ class Mfcc:
             mfcc_command(self.conf, self.rate, "--snip-edges=false"),
             ["add-deltas", "ark:-", "ark:-"],
         ]
-        inputs = (
-            ((key, mask), kaldi_wav(piece, self.rate)) for key, piece, mask in spoken_pieces(audio, self.rate)
-        )
+        inputs = (((key, piece.mask), kaldi_wav(piece)) for key, piece in spoken_pieces(audio))
         speech = ((key, matrix[mask]) for (key, mask), matrix in through_kaldi(log, commands, inputs))
         return join_pieces((key, matrix - matrix.mean(axis=0)) for key, matrix in speech)
 
@@ -62,18 +48,15 @@ def mfcc_command(conf: Path, rate: int, *options: str, source: str = "ark:-") ->
     return ["compute-mfcc-feats", f"--config={conf}", *fixed, source, "ark:-"]
 
 
-def spoken_pieces(audio: Audio, rate: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Yield the id, samples and speech mask of each piece that has speech."""
-    for key, pieces in audio:
-        for piece in pieces:
-            mask = speech_mask(piece, rate)
-            if mask.any():
-                yield key, piece, mask
+def spoken_pieces(audio: Audio) -> Iterator[tuple[str, Piece]]:
+    """Yield each piece that has speech, with its utterance's id."""
+    return ((key, piece) for key, speech in audio for piece in speech if piece.mask.any())
 
 
-def kaldi_wav(piece: np.ndarray, rate: int) -> bytes:
+def kaldi_wav(piece: Piece) -> bytes:
     """A piece at a standard level, so that quiet audio loses nothing to 16 bits, with a fixed dither."""
-    return wav_bytes(piece * (0.5 / np.abs(piece).max()) + _dither(rate)[: len(piece)], rate)
+    samples = piece.samples * (0.5 / np.abs(piece.samples).max())
+    return wav_bytes(samples + _dither(piece.rate)[: len(samples)], piece.rate)
 
 
 def through_kaldi(
@@ -105,7 +88,7 @@ def join_pieces(pieces: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str,
 
 
 def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> FeatureSet:
-    """Make a Kaldi data dir with feats.scp. The result reads the features while they are still staged."""
+    """Write feats.scp and its archives. The result reads the features while they are still staged."""
     tasks = [
         (clips, front_end, space.staging / f"feats.{number}.ark", space.log / f"features.{number}.log")
         for number, clips in enumerate(split_clips(audio.clips), 1)
@@ -117,16 +100,13 @@ def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> Fe
     out = space.out.resolve()
     write_table(space.staging / "feats.scp", {key: f"{out}/{place}" for key, place in places.items()})
     write_table(space.staging / "utt2num_frames", frames)
-    for name in TABLES:
-        if (audio.folder / name).exists():
-            shutil.copyfile(audio.folder / name, space.staging / name)
     return FeatureSet({key: f"{space.staging}/{place}" for key, place in places.items()}, frames)
 
 
 def _write_shard(clips: list[Clip], front_end: FrontEnd, path: Path, log: Path) -> list[tuple[str, str, int]]:
     written = []
     with atomic(path) as temporary, temporary.open("wb") as file:
-        for key, matrix in front_end(((clip.id, clip.pieces()) for clip in clips), log):
+        for key, matrix in front_end(((clip.id, clip.speech()) for clip in clips), log):
             written.append((key, f"{path.name}:{file.tell() + len(key.encode()) + 1}", len(matrix)))
             file.write(archive_entry(key, matrix))
     return written

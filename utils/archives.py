@@ -26,6 +26,26 @@ def read_entry(entry: str) -> np.ndarray:
         return matio.read_matrix_or_vector(file)
 
 
+def read_value(file: IO[bytes]) -> np.ndarray:
+    """Read the float matrix or vector that comes next in a user's archive, be it binary or text."""
+    if file.read(2) == b"\0B":
+        file.seek(-2, io.SEEK_CUR)
+        return matio.read_matrix_or_vector(file)
+    file.seek(-2, io.SEEK_CUR)
+    line = file.readline().decode().strip()
+    if not (line.startswith("[") and line.endswith("]")):
+        raise ValueError("no vector on this line")
+    return np.array(line[1:-1].split(), np.float32)
+
+
+def read_key(file: IO[bytes]) -> str:
+    """Read the id that comes next in an archive, or "" at its end."""
+    key = b""
+    while (letter := file.read(1)) and not (letter.isspace() and key):
+        key += letter.strip()
+    return key.decode("utf-8-sig", "replace")
+
+
 def read_field(model: io.BytesIO, token: bytes) -> np.ndarray:
     """Read the float vector or matrix that follows the next `token` in a binary Kaldi model."""
     content = model.getvalue()

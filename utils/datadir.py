@@ -187,7 +187,7 @@ def inspect_data_dir(
             tables.complain("segments", key, f"recording {recording} is not in wav.scp")
     if not utterances and not tables.problems:
         tables.problems.append(f"{folder / index}: is empty")
-    bases = [Path.cwd(), folder.resolve(), *folder.resolve().parents]
+    bases = _bases(folder)
     recordings = {key: _locate(source, bases) for key, source in sorted(sources.items())}
     return DataDir(recordings, utterances, calls, tables.origins), tables.problems
 
@@ -305,6 +305,15 @@ def _segment(value: str) -> str:
     if channel and not re.fullmatch("[0-9]{1,4}", " ".join(channel)):
         raise ValueError(f"may have only a channel, counted from 0, after its end, not {' '.join(channel)!r}")
     return " ".join([recording, str(start), str(end), *channel])
+
+
+def locate(source: str, folder: Path) -> str:
+    """Make a path absolute that a table in this folder names."""
+    return _locate(source, _bases(folder))
+
+
+def _bases(folder: Path) -> list[Path]:
+    return [Path.cwd(), folder.resolve(), *folder.resolve().parents]
 
 
 def _locate(source: str, bases: list[Path]) -> str:

@@ -1,5 +1,7 @@
 """Arithmetic that several models share."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -17,3 +19,10 @@ def row_numbers(n_rows: int, rows: np.ndarray | None) -> np.ndarray:
 def spread(rows: np.ndarray, most: int) -> np.ndarray:
     """At most so many of the rows, evenly spaced."""
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def row_sizes(rows: Any) -> np.ndarray:
+    """How many values each row holds, in a dense or sparse matrix or a list. Silence has none."""
+    if isinstance(rows, list):
+        return np.array([len(row) for row in rows], int)
+    return rows.any(axis=1) * rows.shape[1] if isinstance(rows, np.ndarray) else np.diff(rows.indptr)

@@ -1,15 +1,22 @@
 """Supervectors from posteriors: which units follow which, and how they sound."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
 import numpy as np
 
+from asmlid.local.backends.linear import LinearScores
+from asmlid.utils.config.schema import Count, CountOrZero, NotNegative
+from asmlid.utils.parts import Classifier, PosteriorVectorizer
+
 LAGS = (1, 2, 4)
 
 _SOUND_AXES = 48
 _RELEVANCE = 1.0
+# Beyond this, there are real speakers enough.
+_MOST_HOURS_TO_DISTORT = 20
 _STATE = ("n_units", "pairs", "pair_weights", "unit_means", "shares", "centre")
 
 
@@ -38,7 +45,8 @@ class Statistics:
         self.rows += len(block)
 
 
-class SoftSupervectors:
+@dataclass(kw_only=True, eq=False)
+class SoftSupervectors(PosteriorVectorizer):
     """Four parts, each centred and scaled to its share of a unit length. About 13,000 dimensions in all.
 
     - The commonest co-occurrences at lags of 1, 2 and 4 rows, by their square roots, weighted as in TFLLR.
@@ -47,34 +55,36 @@ class SoftSupervectors:
     - Its second moments.
     """
 
-    n_units_: np.ndarray
-    pairs_: np.ndarray
-    pair_weights_: np.ndarray
-    unit_means_: np.ndarray
-    shares_: np.ndarray
-    centre_: np.ndarray
+    sample_size = 200_000
 
-    def fit(self, utterances: list[np.ndarray], n_units: int, pairs: int, shares: Sequence[float]) -> Self:
-        """Learn the scaling from a sample of training utterances. It takes no labels."""
-        total = Statistics(n_units, utterances)
+    copies: CountOrZero = 2
+    pairs: Count = 4096
+    shares: tuple[NotNegative, NotNegative, NotNegative, NotNegative] = (3.0, 1.0, 0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        if not any(self.shares):
+            raise ValueError("`shares` needs a part above 0")
+
+    def distorted_copies(self, hours: float) -> int:
+        return self.copies if hours < _MOST_HOURS_TO_DISTORT else 0
+
+    def fit(self, sample: list[np.ndarray]) -> Self:
+        n_units = self.n_units
+        total = Statistics(n_units, sample)
         frequencies = total.lagged.ravel() / total.rows
         self.n_units_, self.shares_ = (
             np.array(n_units),
-            np.array(shares, np.float32) / np.float32(sum(shares)),
+            np.array(self.shares, np.float32) / np.float32(sum(self.shares)),
         )
-        self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[:pairs])
+        self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[: self.pairs])
         self.pair_weights_ = (frequencies[self.pairs_] + 0.01 * frequencies.mean()) ** -0.25
         self.unit_means_ = total.products[:n_units, :_SOUND_AXES] / (total.sums[:n_units, None] + _RELEVANCE)
-        vectors = [np.concatenate(self._parts(self.count([rows]))) for rows in utterances]
+        vectors = [np.concatenate(self._parts(self.count([rows]))) for rows in sample]
         self.centre_ = np.mean(vectors, axis=0)
         return self
 
     def count(self, blocks: Iterable[np.ndarray] = ()) -> Statistics:
         return Statistics(int(self.n_units_), blocks)
-
-    def transform(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
-        """The supervector of one utterance, given as consecutive blocks of rows."""
-        return self.scale(self.count(blocks))
 
     def scale(self, statistics: Statistics) -> np.ndarray:
         """Zeros if no rows were counted."""
@@ -89,12 +99,14 @@ class SoftSupervectors:
             start += len(part)
         return vector
 
-    def markers(self, weights: np.ndarray, top: int) -> list[list[tuple[int, ...]]]:
+    def markers(self, classifier: Classifier, top: int) -> list[list[tuple[int, ...]]]:
         """For each column of a linear classifier, the pairs of different units that it favours most."""
+        if not isinstance(classifier, LinearScores):
+            return []
         units = int(self.n_units_)
         cells = self.pairs_ % units**2
         marked = []
-        for column in weights[: len(cells)].T:
+        for column in classifier.weights_[: len(cells)].T:
             favour = np.bincount(cells, column, units**2) * (1 - np.eye(units)).ravel()
             marked.append(
                 [divmod(int(cell), units) for cell in np.argsort(-favour)[:top] if favour[cell] > 0]

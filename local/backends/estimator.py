@@ -1,41 +1,16 @@
-"""What the classifiers of unit strings share: their interface, and handling of rows and sparse state."""
+"""What the classifiers of unit strings share: the handling of rows and sparse state."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol, Self
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from asmlid.local.backends.counts import column_to_ngram
-from asmlid.utils.maths import row_numbers
-
-Ngram = tuple[int, ...]
-Arrays = Mapping[str, np.ndarray]
+from asmlid.utils.maths import row_numbers, row_sizes
+from asmlid.utils.parts import Arrays, Ngram
 
 _BLOCK_ENTRIES = 4_000_000
-
-
-class UnitClassifier(Protocol):
-    def fit(
-        self, X: Any, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
-    ) -> Self:
-        """Learn from `rows` (indices or a mask; default all), with flat priors.
-
-        `y` (languages from 0) and `groups` (speakers) have an item for every row of `X`. A language of
-        `y` that has none of the `rows` keeps its column of scores.
-        """
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Scores (rows, languages) that do not grow with length. An empty string gets zeros."""
-
-    def markers(self, top: int) -> list[list[Ngram]]:
-        """For each language, at most `top` n-grams that mark it, the strongest first."""
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """The learned state, fit for `np.savez` without pickle."""
-
-    def load_arrays(self, arrays: Arrays) -> Self:
-        """Restore that state on an instance made with the same parameters."""
 
 
 def rows_by_language(y: np.ndarray, rows: np.ndarray | None) -> list[np.ndarray]:
@@ -44,10 +19,10 @@ def rows_by_language(y: np.ndarray, rows: np.ndarray | None) -> list[np.ndarray]
     return [rows[labels == language] for language in range(np.max(y) + 1)]
 
 
-def row_blocks(X: csr_array, rows: np.ndarray | None = None, extra: int = 0) -> Iterator[np.ndarray]:
+def row_blocks(X: Any, rows: np.ndarray | None = None, extra: int = 0) -> Iterator[np.ndarray]:
     """Split rows into runs that are cheap to copy, allowing `extra` values of work space for each row."""
     rows = row_numbers(X.shape[0], rows)
-    blocks = np.cumsum(np.diff(X.indptr)[rows].astype(np.int64) + extra) // _BLOCK_ENTRIES
+    blocks = np.cumsum(row_sizes(X)[rows].astype(np.int64) + extra) // _BLOCK_ENTRIES
     yield from np.split(rows, np.flatnonzero(np.diff(blocks)) + 1)
 
 

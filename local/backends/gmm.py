@@ -7,6 +7,8 @@ import numpy as np
 
 from asmlid.local.backends.estimator import rows_by_language
 from asmlid.local.backends.linear import LinearScores
+from asmlid.utils.config.schema import Positive
+from asmlid.utils.parts import Form
 
 # The statistics are per frame. For adaptation, an utterance counts as this many frames.
 _UTTERANCE_FRAMES = 500
@@ -19,8 +21,9 @@ class AdaptedGmms(LinearScores):
     A row of X holds, for each Gaussian, its occupancy and then its whitened first-order statistics.
     """
 
-    n_units: int
-    relevance: float = 16.0
+    takes = (Form.STATISTICS,)
+
+    relevance: Positive = 16.0
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None

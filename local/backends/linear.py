@@ -5,8 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from asmlid.utils.parts import Classifier
 
-class LinearScores:
+
+class LinearScores(Classifier):
+    """Scores that are linear in the rows."""
+
     weights_: np.ndarray
     """(dimensions, languages)"""
     biases_: np.ndarray

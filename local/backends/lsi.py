@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from asmlid.local.backends.estimator import Arrays, row_blocks
+from asmlid.local.backends.estimator import row_blocks
 from asmlid.utils.errors import DataError
 from asmlid.utils.maths import row_numbers, spread
+from asmlid.utils.parts import Arrays
 
 # Singular vectors are dense, so the SVD sees only the commonest n-grams, in a sample of the strings.
 _SVD_COLUMNS = 65_536

@@ -6,9 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from asmlid.local.backends.estimator import Arrays, Ngram, rows_by_language
+from asmlid.local.backends.estimator import rows_by_language
 from asmlid.local.backends.lexicon_search import PAD, Text, Trie, best_paths, forward_backward
+from asmlid.utils.config.schema import Count
 from asmlid.utils.errors import ConfigError
+from asmlid.utils.parts import Arrays, Classifier, Form, Ngram
 from asmlid.utils.progress import progress
 
 # Beyond this, the product of an entry's single-symbol probabilities could underflow.
@@ -154,15 +156,16 @@ class Multigram:
 
 
 @dataclass(kw_only=True, eq=False)
-class MultigramClassifier:
-    """A `UnitClassifier` of lists of strings, with a `Multigram` for each language (section 4.1).
+class MultigramClassifier(Classifier):
+    """A `Multigram` for each language (section 4.1).
 
     A score is the log-probability of the best segmentation, per symbol.
     """
 
-    n_units: int
-    max_length: int = Multigram.max_length
-    iterations: int = Multigram.iterations
+    takes = (Form.SEQUENCES,)
+
+    max_length: Count = 4
+    iterations: Count = 6
 
     def fit(
         self,

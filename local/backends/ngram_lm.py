@@ -8,8 +8,6 @@ from scipy.sparse import csr_array, vstack
 
 from asmlid.local.backends.counts import n_columns, ngram_lengths
 from asmlid.local.backends.estimator import (
-    Arrays,
-    Ngram,
     pack_sparse,
     row_blocks,
     rows_by_language,
@@ -17,8 +15,10 @@ from asmlid.local.backends.estimator import (
     unpack_sparse,
 )
 from asmlid.local.backends.interpolation import Frequencies, HeldOut, MutualInformation, likelihood_shares
+from asmlid.utils.config.schema import Order
 from asmlid.utils.errors import ConfigError
 from asmlid.utils.maths import spread
+from asmlid.utils.parts import Arrays, Classifier, Form, Ngram
 
 _HELD_OUT_SHARE = 0.2
 # Three weights a language need little data. These bound the work, whatever the corpus's size.
@@ -27,15 +27,16 @@ _MMI_RIVALS = 11
 
 
 @dataclass(kw_only=True, eq=False)
-class NgramClassifier:
-    """A `UnitClassifier` of `count_ngrams` matrices. A score is the mean log-probability per symbol.
+class NgramClassifier(Classifier):
+    """A language model for each language. A score is the mean log-probability per symbol.
 
     `totals_` (languages, columns) holds the training counts, and `shares_` (languages, order) the
     interpolation weights, as `interpolation` defines them.
     """
 
-    n_units: int
-    order: int = 2
+    takes = (Form.COUNTS,)
+
+    order: Order = 3
     interpolation: Literal["likelihood", "discriminative"] = "likelihood"
 
     def fit(

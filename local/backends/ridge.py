@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 
 from asmlid.local.backends.linear import LinearScores
+from asmlid.utils.config.schema import Positive
 from asmlid.utils.maths import row_numbers
+from asmlid.utils.parts import Form
 
 _BLOCK_ROWS = 2048
 # A speaker's n rows count as n ** 0.25, or the most talkative would define their languages.
@@ -20,7 +22,9 @@ class BalancedRidge(LinearScores):
     scikit-learn's Ridge finds the same weights, but copies the whole matrix.
     """
 
-    ridge: float = 1.0
+    takes = (Form.DENSE,)
+
+    ridge: Positive = 1.0
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None

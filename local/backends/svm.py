@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from asmlid.local.backends.estimator import (
-    Arrays,
-    Ngram,
     pack_sparse,
     row_blocks,
     rows_by_language,
@@ -17,6 +15,10 @@ from asmlid.local.backends.estimator import (
     unpack_sparse,
 )
 from asmlid.local.backends.lsi import Lsi, unit_length
+from asmlid.utils.config.schema import CountOrZero, Positive
+from asmlid.utils.errors import ConfigError
+from asmlid.utils.maths import row_sizes
+from asmlid.utils.parts import Arrays, Classifier, Form, Ngram
 from asmlid.utils.progress import progress
 
 # Under half a vote, so that two tie-breaks together never overturn one.
@@ -27,22 +29,25 @@ _MAX_WEIGHTS = 150_000_000
 
 
 @dataclass(kw_only=True, eq=False)
-class PairwiseSvm:
-    """A `UnitClassifier` of `count_ngrams` matrices: LSI vectors of unit length, and an SVM for each pair.
+class PairwiseSvm(Classifier):
+    """An SVM for each pair of languages, on rows of unit length. Counts are first weighted by LSI.
 
     A score is the language's votes plus a tie-break that rises with its mean margin. `weights_` is sparse,
     (LSI dimensions, pairs), and a positive margin is a vote for the first language of the pair.
     """
 
-    n_units: int
-    cost: float = 1.0
-    svd: int = 0
+    takes = (Form.COUNTS, Form.DENSE)
+
+    cost: Positive = 0.5
+    svd: CountOrZero = 0
 
     def fit(
-        self, X: csr_array, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
+        self, X: Any, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
     ) -> Self:
-        self.lsi_ = Lsi(svd=self.svd).fit(X, rows)
-        spoken = np.diff(X.indptr) > 0
+        if isinstance(X, np.ndarray) and self.svd:
+            raise ConfigError("`svd` is the rank of LSI, which is for n-gram counts alone")
+        self.lsi_ = None if isinstance(X, np.ndarray) else Lsi(svd=self.svd).fit(X, rows)
+        spoken = row_sizes(X) > 0
         vectors = [self._vectors(X[own[spoken[own]]]) for own in rows_by_language(y, rows)]
         self.n_languages_ = len(vectors)
         pairs = list(combinations(range(self.n_languages_), 2))
@@ -57,10 +62,10 @@ class PairwiseSvm:
         self.weights_ = by_pair.T.tocsr()
         return self
 
-    def decision_function(self, X: csr_array) -> np.ndarray:
+    def decision_function(self, X: Any) -> np.ndarray:
         sides, opponents = self._sides(), self.n_languages_ - 1
         scores = np.zeros((X.shape[0], self.n_languages_))
-        for block in row_blocks(X, np.diff(X.indptr) > 0, extra=len(self.intercepts_)):
+        for block in row_blocks(X, row_sizes(X) > 0, extra=len(self.intercepts_)):
             margins = (self._vectors(X[block]) @ self.weights_).toarray() + self.intercepts_
             votes = (np.sign(margins) @ sides + opponents) / 2
             scores[block] = votes + _TIE_BREAK * np.tanh(margins @ sides / opponents)
@@ -68,22 +73,24 @@ class PairwiseSvm:
 
     def markers(self, top: int) -> list[list[Ngram]]:
         """The n-grams with the most weight in favour of each language, summed over its SVMs."""
+        if not self.lsi_:
+            return []
         favour = (self.weights_ @ self._sides()).T.tocsr()
         strengths = (self.lsi_.to_ngram_space(row.toarray()) for row in favour)
         return [strongest_ngrams(self.lsi_.columns_, row, self.n_units, top) for row in strengths]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         own = {"intercepts": self.intercepts_, "n_languages": np.array(self.n_languages_)}
-        return own | pack_sparse("weights", self.weights_) | self.lsi_.to_arrays()
+        return own | pack_sparse("weights", self.weights_) | (self.lsi_.to_arrays() if self.lsi_ else {})
 
     def load_arrays(self, arrays: Arrays) -> Self:
-        self.lsi_ = Lsi(svd=self.svd).load_arrays(arrays)
+        self.lsi_ = Lsi(svd=self.svd).load_arrays(arrays) if "lsi_columns" in arrays else None
         self.weights_ = unpack_sparse("weights", arrays)
         self.intercepts_, self.n_languages_ = arrays["intercepts"], int(arrays["n_languages"])
         return self
 
-    def _vectors(self, X: csr_array) -> csr_array:
-        return unit_length(self.lsi_.transform(X))
+    def _vectors(self, X: Any) -> csr_array:
+        return unit_length(self.lsi_.transform(X) if self.lsi_ else csr_array(X))
 
     def _sides(self) -> csr_array:
         """(pairs, languages): 1 for the first language of a pair, -1 for the second."""

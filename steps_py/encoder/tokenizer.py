@@ -1,15 +1,19 @@
 """Units found without labels in a pretrained encoder's frames."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
 from asmlid.steps_py.encoder import RATE, ROW_SAMPLES
 from asmlid.utils.audio import resample
+from asmlid.utils.config.schema import CountOrZero, Units
 from asmlid.utils.maths import softmax
+from asmlid.utils.parts import PosteriorTokenizer, Training
 from asmlid.utils.sets.arrays import load_arrays
 from asmlid.utils.speech import FRAME_RATE
+from asmlid.utils.stamps import Remark, Workspace, file_state
 
 GRAPH, CHECKPOINT, UNITS = "encoder.onnx", "encoder", "units.npz"
 UNIT_AXES = 48
@@ -57,15 +61,38 @@ def hidden_rows(
     return np.pad(rows, ((0, len(rows) % 2), (0, 0)), mode="edge").reshape(-1, 2, rows.shape[1]).mean(axis=1)
 
 
-class EncoderTokenizer:
-    """Gives each row of speech its posteriors over the units, and then its embedding."""
+@dataclass(kw_only=True, eq=False)
+class Encoder(PosteriorTokenizer):
+    """The lower layers of a pretrained model, with k-means classes of its rows as units."""
 
-    stride = 4
+    model: str
+    layer: CountOrZero = 0
+    units: Units = 64
+    weights: Literal["int8", "float"] = "int8"
 
-    def __init__(self, folder: Path) -> None:
-        self.encoder = load_encoder(folder)
-        self.arrays = load_arrays(folder / UNITS)
-        self.on_gpu = self.encoder.on_gpu
+    @property
+    def on_gpu(self) -> bool:
+        return self.encoder.on_gpu
+
+    def check(self) -> None:
+        from asmlid.steps_py.encoder.train import check
+
+        check(self)
+
+    def depends_on(self, training: Training) -> object:
+        # A model in a folder may be trained further. A name on the hub has no files here.
+        return [file_state(path) for path in sorted(Path(self.model).glob("[!.]*"))]
+
+    def fit(self, space: Workspace, training: Training) -> Remark:
+        from asmlid.steps_py.encoder.train import train_encoder_units
+
+        train_encoder_units(space, training.audio, self)
+        return Remark(f"Tokenizer {space.out.name} rests on the pretrained model {self.model}.", True)
+
+    def load(self, folder: Path) -> Self:
+        super().load(folder)
+        self.encoder, self.arrays, self.stride = load_encoder(folder), load_arrays(folder / UNITS), 4
+        return self
 
     def __call__(
         self, piece: np.ndarray, rate: int, mask: np.ndarray, random: np.random.Generator | None = None

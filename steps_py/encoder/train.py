@@ -11,18 +11,18 @@ from asmlid.steps_py.encoder.tokenizer import (
     GRAPH,
     UNIT_AXES,
     UNITS,
+    Encoder,
     hidden_rows,
     load_encoder,
     speech_stretches,
 )
 from asmlid.steps_py.features import spoken_pieces
 from asmlid.steps_py.posteriors import fit_embedding
-from asmlid.utils.config.schema import Encoder
 from asmlid.utils.errors import ConfigError, DataError
 from asmlid.utils.sets.arrays import save_arrays
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
 from asmlid.utils.sets.shards import sample
-from asmlid.utils.sets.tokenizer_dir import write_description
+from asmlid.utils.sets.tokenizer_dir import write_units
 from asmlid.utils.stamps import Workspace
 
 _SAMPLE_SECONDS = 1800
@@ -52,7 +52,7 @@ def train_encoder_units(space: Workspace, audio: AudioSet, settings: Encoder) ->
     if len(hidden) < 10 * settings.units:
         raise DataError(f"too little speech for {space.out.name} with {settings.units} units")
     space.map("cluster", _cluster, [(hidden, settings.units, space.staging)])
-    write_description(space.staging, settings, [f"e{number + 1}" for number in range(settings.units)])
+    write_units(space.staging, [f"e{number + 1}" for number in range(settings.units)])
 
 
 def _fetch(settings: Encoder, folder: Path, clips: list[Clip]) -> None:
@@ -77,8 +77,8 @@ def _encode(folder: Path, clips: list[Clip]) -> np.ndarray:
 
 
 def _spoken(clips: list[Clip]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for _, piece, mask in spoken_pieces(((clip.id, clip.pieces()) for clip in clips), clips[0].rate):
-        yield piece, mask
+    for _, piece in spoken_pieces((clip.id, clip.speech()) for clip in clips):
+        yield piece.samples, piece.mask
 
 
 def _cluster(hidden: np.ndarray, units: int, folder: Path) -> None:

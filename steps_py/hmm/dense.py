@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from asmlid.steps_py.hmm.model import HmmSet, expand
-from asmlid.utils.config.schema import Search
+from asmlid.steps_py.hmm.tokenizer import UnitLoop
 from asmlid.utils.sets.units import UnitString
 
 # A block of scores, 384 x 512 floats, is summed while it is still in the level-2 cache.
@@ -16,7 +16,7 @@ _IMPOSSIBLE = -1e30
 
 
 class DenseDecoder:
-    def __init__(self, hmms: HmmSet, search: Search) -> None:
+    def __init__(self, hmms: HmmSet, search: UnitLoop) -> None:
         self.dimension = hmms.dimension
         self.pdfs = len(hmms.gmms)
         # Pdfs go state by state, so that the search runs along units in vector registers.

@@ -7,20 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from asmlid.steps_py.features import MFCC_CONF
 from asmlid.steps_py.hmm.model import HmmSet
-from asmlid.utils.config.schema import Search, Tokenizer
+from asmlid.steps_py.hmm.tokenizer import UnitLoop
 from asmlid.utils.files import write_text
 from asmlid.utils.kaldi import run as kaldi
-from asmlid.utils.sets.tokenizer_dir import write_description
+from asmlid.utils.sets.tokenizer_dir import MFCC_CONF, write_units
 from asmlid.utils.stamps import Workspace
 
 
-def write_tokenizer(space: Workspace, hmms: HmmSet, settings: Tokenizer, feats_dir: Path) -> None:
+def write_tokenizer(space: Workspace, hmms: HmmSet, settings: UnitLoop, feats_dir: Path) -> None:
     """Write all that either decoder, and Kaldi's own tools, need."""
-    assert isinstance(settings, Search)
     folder = space.staging
-    write_description(folder, settings, hmms.units)
+    write_units(folder, hmms.units)
     shutil.copyfile(feats_dir / MFCC_CONF, folder / MFCC_CONF)
     write_text(folder / "topo", topology(len(hmms.units), hmms.states))
     kaldi.run(
@@ -65,7 +63,7 @@ def compile_lexicon(words: Sequence[Sequence[int]], pause: int | None, path: Pat
     kaldi.run(log, ["fstcompile"], ["fstarcsort", "--sort_type=olabel", "-", path], stdin=[text.encode()])
 
 
-def _unit_loop(hmms: HmmSet, search: Search) -> str:
+def _unit_loop(hmms: HmmSet, search: UnitLoop) -> str:
     """Any unit may follow any other. Transitions are scaled like the acoustics, as is usual in Kaldi."""
     costs = -search.acoustic_scale * hmms.transitions
     lines = [f"0 {unit * hmms.states + 1} 0 {unit + 1} {search.unit_cost}" for unit in range(len(hmms.units))]

@@ -8,8 +8,8 @@ import numpy as np
 
 from asmlid.steps_py.hmm.kaldi_files import compile_lexicon, topology
 from asmlid.steps_py.hmm.model import HmmSet, alignment_of, units_of
+from asmlid.steps_py.hmm.tokenizer import Hmm
 from asmlid.utils.archives import archive_entry, read_archive
-from asmlid.utils.config.schema import Hmm
 from asmlid.utils.errors import DataError
 from asmlid.utils.files import atomic, write_table, write_text
 from asmlid.utils.kaldi import run as kaldi

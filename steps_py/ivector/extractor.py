@@ -3,43 +3,99 @@
 import io
 import math
 import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-import msgspec
 import numpy as np
 
-from asmlid.steps_py.features import Audio
 from asmlid.steps_py.ivector.front_end import SDC_CONF, VTLN_CONF, VTLN_FILES, ShiftedDeltas
+from asmlid.steps_py.ivector.vtln import train_vtln
 from asmlid.steps_py.ubm import train_ubm
 from asmlid.utils.archives import archive_entry, read_archive
-from asmlid.utils.config.schema import Extractor
-from asmlid.utils.errors import JobError, listing
+from asmlid.utils.config.load import CONF_DIR
+from asmlid.utils.config.schema import Count, CountOrZero
+from asmlid.utils.errors import JobError
 from asmlid.utils.files import atomic
 from asmlid.utils.kaldi import run as kaldi
+from asmlid.utils.parts import Form, FrontEnd, Tokenizer, Training, Utterances
 from asmlid.utils.progress import progress
+from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.feature_set import FeatureSet
-from asmlid.utils.sets.tokenizer_dir import read_settings, write_description
-from asmlid.utils.stamps import Folders, Workspace
+from asmlid.utils.sets.tokenizer_dir import write_units
+from asmlid.utils.stamps import Folders, Remark, Workspace
 
 # Each job's statistics are as large as several extractors, so there are few of them.
 _MOST_SHARDS = 16
 _SHARD_FRAMES = 2_000_000
 
 
-def sized(settings: Extractor, feats: FeatureSet) -> Extractor:
-    """Fill in the sizes left at 0: about 100 s of speech a Gaussian, up to Kaldi's 2048 x 600."""
-    gaussians = settings.gaussians or int(
-        np.clip(2 ** round(math.log2(feats.total_frames / 10_000)), 32, 2048)
-    )
-    dimension = min(round(600 * (gaussians / 2048) ** 0.53, -1), max(10, len(feats.entries) // 3))
-    return msgspec.structs.replace(
-        settings, gaussians=gaussians, dimension=settings.dimension or int(dimension)
-    )
+@dataclass(kw_only=True, eq=False)
+class Extractor(Tokenizer):
+    """Gives a length-normalised i-vector. Sizes that are left at 0 follow the amount of speech."""
+
+    gives, features = (Form.VECTOR,), "sdc"
+
+    gaussians: CountOrZero = 0
+    dimension: CountOrZero = 0
+    iterations: Count = 5
+    vtln: bool = False
+    vtln_gaussians: CountOrZero = 0
+    vtln_iterations: Count = 15
+    vtln_utterances: Count = 300
+
+    def own_front_end(self) -> Self:
+        return replace(self, gaussians=0, dimension=0, iterations=1)
+
+    def fit_front_end(self, space: Workspace, audio: AudioSet) -> None:
+        for name in (SDC_CONF, VTLN_CONF):
+            shutil.copyfile(CONF_DIR / name, space.staging / name)
+        if self.vtln:
+            train_vtln(space, audio, self.vtln_gaussians, self.vtln_iterations, self.vtln_utterances)
+
+    def front_end(self, folder: Path, rate: int) -> FrontEnd:
+        return ShiftedDeltas(folder, rate)
+
+    def fit(self, space: Workspace, training: Training) -> Remark:
+        feats = FeatureSet.read(training.feats)
+        # About 100 s of speech a Gaussian, up to Kaldi's 2048 x 600.
+        self.gaussians = self.gaussians or int(
+            np.clip(2 ** round(math.log2(feats.total_frames / 10_000)), 32, 2048)
+        )
+        dimension = min(round(600 * (self.gaussians / 2048) ** 0.53, -1), max(10, len(feats.entries) // 3))
+        self.dimension = self.dimension or int(dimension)
+        _train(space, feats, self)
+        for name in (SDC_CONF, VTLN_CONF, *VTLN_FILES):
+            if (training.feats / name).exists():
+                shutil.copyfile(training.feats / name, space.staging / name)
+        write_units(space.staging, [])
+        return Remark(
+            f"Baseline {space.out.name}: a diagonal UBM of {self.gaussians} Gaussians, i-vectors of "
+            f"{self.dimension} dimensions, {'linear' if self.vtln else 'no'} VTLN, flat priors."
+        )
+
+    def vector_size(self) -> int:
+        return self.dimension
+
+    def shards(self, feats: FeatureSet) -> list[FeatureSet]:
+        # Each job spends seconds loading the extractor, so there are few.
+        return feats.shards(most=2 + 2 * (feats.total_frames // 4_000_000))
+
+    def transform(self, utterances: Utterances) -> Iterator[tuple[str, np.ndarray]]:
+        with kaldi.scratch_log() as log:
+            ids, feats = [], log.with_name("feats.ark")
+            with feats.open("wb") as file:
+                for number, (key, frames) in enumerate(utterances):
+                    ids.append(key)
+                    file.write(archive_entry(f"{number:09d}", frames))
+            vectors = _extract(self.folder, f"ark:{feats}", log) if ids else []
+            if len(vectors) < len(ids):
+                raise JobError(f"Kaldi made only {len(vectors)} of {len(ids)} i-vectors; see {log}")
+        return zip(ids, vectors, strict=True)
 
 
-def train_extractor(space: Workspace, front_end: Path, feats_dir: Path, settings: Extractor) -> None:
-    feats = FeatureSet.read(feats_dir)
-    settings = sized(settings, feats)
+def _train(space: Workspace, feats: FeatureSet, settings: Extractor) -> None:
     ubm, model = space.staging / "final.dubm", space.work / "0.ie"
     train_ubm(space, feats, settings.gaussians, ubm)
     options = [f"--ivector-dim={settings.dimension}", "--use-weights=true"]
@@ -61,40 +117,16 @@ def train_extractor(space: Workspace, front_end: Path, feats_dir: Path, settings
         for path in statistics:
             path.unlink(missing_ok=True)
     shutil.copyfile(model, space.staging / "final.ie")
-    for name in (SDC_CONF, VTLN_CONF, *VTLN_FILES):
-        if (front_end / name).exists():
-            shutil.copyfile(front_end / name, space.staging / name)
-    write_description(space.staging, settings, [])
 
 
-def extract(folder: Path, feats: str, ids: list[str], log: Path) -> dict[str, np.ndarray]:
-    """Length-normalised i-vectors of the utterances behind a sorted rspecifier."""
+def _extract(folder: Path, feats: str, log: Path) -> list[np.ndarray]:
     archive = kaldi.run(
         log,
         _posteriors(folder / "final.dubm", feats, "ark:-"),
         ["ivector-extract", "--compute-objf-change=false", folder / "final.ie", feats, "ark,s,cs:-", "ark:-"],
         ["ivector-normalize-length", "ark:-", "ark:-"],
     )
-    vectors = dict(read_archive(io.BytesIO(archive)))
-    if lost := [key for key in ids if key not in vectors]:
-        raise JobError(f"Kaldi made no i-vector for {listing(lost)}; see {log}")
-    return vectors
-
-
-def extract_from_audio(folder: Path, audio: Audio, rate: int, log: Path) -> dict[str, np.ndarray]:
-    """The ids must be sorted. The features are written beside the log."""
-    ids, path = [], log.with_name("feats.ark")
-    with path.open("wb") as file:
-        for key, frames in ShiftedDeltas(folder, rate)(audio, log.with_name("features.log")):
-            ids.append(key)
-            file.write(archive_entry(key, frames))
-    return extract(folder, f"ark:{path}", ids, log) if ids else {}
-
-
-def ivector_dimension(folder: Path) -> int:
-    settings = read_settings(folder)
-    assert isinstance(settings, Extractor)
-    return settings.dimension
+    return [vector for _, vector in read_archive(io.BytesIO(archive))]
 
 
 def _posteriors(ubm: Path, feats: str, out: str) -> kaldi.Command:

@@ -39,9 +39,9 @@ class Waves:
         self.folder.mkdir(parents=True, exist_ok=True)
         owners: dict[str, str] = {}
         with (self.folder / "wav.ark").open("wb") as file:
-            for key, piece, _ in spoken_pieces(audio, self.rate):
+            for key, piece in spoken_pieces(audio):
                 owners[name := f"{len(owners):09d}"] = key
-                file.write(archive_entry(name, kaldi_wav(piece, self.rate)))
+                file.write(archive_entry(name, kaldi_wav(piece)))
         if owners:
             thresholds = ["--vad-energy-threshold=5.5", "--vad-energy-mean-scale=0.5"]
             self.run("vad", self.mfcc(SDC_CONF), ["compute-vad", *thresholds, "ark:-", self.archive("vad")])

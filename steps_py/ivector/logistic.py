@@ -1,27 +1,29 @@
 """Kaldi's logistic regression, as an estimator."""
 
 import io
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from asmlid.utils.archives import archive_entry, read_archive
-from asmlid.utils.config.schema import Ivector
+from asmlid.utils.config.schema import Count, CountOrZero, NotNegative
 from asmlid.utils.files import write_table
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.maths import row_numbers
+from asmlid.utils.parts import Classifier, Form
 
 
-@dataclass(eq=False)
-class KaldiLogistic:
+@dataclass(kw_only=True, eq=False)
+class KaldiLogistic(Classifier):
     """`model_` holds the bytes of Kaldi's model, with flat priors. Scores are log-posteriors."""
 
-    settings: Ivector
-    log: Path
+    takes = (Form.DENSE,)
+
+    max_steps: Count = 35
+    normalizer: NotNegative = 0.003
+    mix_up: CountOrZero = 0
 
     def fit(
         self, X: np.ndarray, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
@@ -30,14 +32,14 @@ class KaldiLogistic:
         # Kaldi wants classes without gaps, and a fold can lack a language.
         present, classes, counts = np.unique(y[chosen], return_inverse=True, return_counts=True)
         self.present_ = np.isin(np.arange(y.max() + 1), present)
-        options = [f"--max-steps={self.settings.max_steps}", f"--normalizer={self.settings.normalizer}"]
-        options += ["--power=0.15", f"--mix-up={self.settings.mix_up}"]
-        with tempfile.TemporaryDirectory() as scratch:
-            labels, priors = Path(scratch, "labels"), Path(scratch, "priors")
+        options = [f"--max-steps={self.max_steps}", f"--normalizer={self.normalizer}"]
+        options += ["--power=0.15", f"--mix-up={self.mix_up}"]
+        with kaldi.scratch_log() as log:
+            labels, priors = log.with_name("labels"), log.with_name("priors")
             write_table(labels, {f"{row:09d}": label for row, label in enumerate(classes)})
             priors.write_text(f"[ {' '.join(map(str, counts.mean() / counts))} ]\n")
             model = kaldi.run(
-                self.log,
+                log,
                 ["logistic-regression-train", *options, "ark:-", f"ark:{labels}", "-"],
                 ["logistic-regression-copy", f"--scale-priors={priors}", "-", "-"],
                 stdin=_entries(X[chosen]),
@@ -46,10 +48,11 @@ class KaldiLogistic:
         return self
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
-        with tempfile.NamedTemporaryFile() as model:
-            Path(model.name).write_bytes(self.model_.tobytes())
-            command = ["logistic-regression-eval", "--apply-log=true", model.name, "ark:-", "ark:-"]
-            archive = kaldi.run(self.log.with_suffix(".eval.log"), command, stdin=_entries(X), allow=1)
+        with kaldi.scratch_log() as log:
+            model = log.with_name("model")
+            model.write_bytes(self.model_.tobytes())
+            command = ["logistic-regression-eval", "--apply-log=true", model, "ark:-", "ark:-"]
+            archive = kaldi.run(log, command, stdin=_entries(X), allow=1)
         found = np.array([row for _, row in read_archive(io.BytesIO(archive))]).reshape(
             len(X), self.present_.sum()
         )

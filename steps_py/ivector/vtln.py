@@ -8,7 +8,6 @@ import numpy as np
 from asmlid.steps_py.ivector.front_end import VTLN_FILES, Waves
 from asmlid.steps_py.ubm import train_ubm, update_ubm
 from asmlid.utils.archives import read_archive
-from asmlid.utils.config.schema import Extractor
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
 from asmlid.utils.sets.feature_set import FeatureSet
@@ -20,7 +19,7 @@ _TRANSFORM_SECONDS = 1200
 _DIMENSION = 39
 
 
-def train_vtln(space: Workspace, audio: AudioSet, settings: Extractor) -> None:
+def train_vtln(space: Workspace, audio: AudioSet, gaussians: int, iterations: int, utterances: int) -> None:
     """The MFCC settings must already be in `space.staging`."""
     seconds = [clip.seconds for clip in audio.clips]
 
@@ -28,21 +27,21 @@ def train_vtln(space: Workspace, audio: AudioSet, settings: Extractor) -> None:
         return Waves(space.work / f"waves.{name}", space.staging, audio.rate, space.log / f"vtln.{name}.log")
 
     lvtln = _fit_transforms(space, waves("0"), sample(audio.clips, seconds, _TRANSFORM_SECONDS))
-    parts = split_clips(sample(audio.clips, np.ones(len(seconds)).tolist(), settings.vtln_utterances))
+    parts = split_clips(sample(audio.clips, np.ones(len(seconds)).tolist(), utterances))
     shards = [waves(str(number)) for number in range(1, len(parts) + 1)]
     found = space.map("vtln.features", _write_plain, list(zip(shards, parts, strict=True)))
     feats = FeatureSet(
         {key: entry for part in found for key, entry in part.entries.items()},
         {key: count for part in found for key, count in part.frames.items()},
     )
-    gaussians = settings.vtln_gaussians or int(np.clip(feats.total_frames // 500, 4, 256))
+    gaussians = gaussians or int(np.clip(feats.total_frames // 500, 4, 256))
     ubm = space.work / "plain.dubm"
     train_ubm(space, feats, gaussians, ubm, subsample=1)
 
-    for number in range(settings.vtln_iterations):
+    for number in range(iterations):
         statistics = space.map(f"vtln.{number}", _adapt, [(shard, number, ubm, lvtln) for shard in shards])
         ubm = update_ubm(space, f"vtln.update.{number}", ubm, statistics)
-    last = settings.vtln_iterations - 1
+    last = iterations - 1
     statistics = space.map("vtln.unadapted", _accumulate_unadapted, [(shard, last, ubm) for shard in shards])
     unadapted = update_ubm(space, "vtln.unadapted", ubm, statistics)
     for source, name in zip((lvtln, ubm, unadapted), VTLN_FILES, strict=True):
@@ -51,7 +50,7 @@ def train_vtln(space: Workspace, audio: AudioSet, settings: Extractor) -> None:
 
 def _fit_transforms(space: Workspace, waves: Waves, clips: list[Clip]) -> Path:
     """For each warp, the linear transform that best imitates it."""
-    waves.write((clip.id, clip.pieces()) for clip in clips)
+    waves.write((clip.id, clip.speech()) for clip in clips)
     warped = space.map("vtln.warp", _write_warped, [(waves, warp) for warp in _WARPS])
     lvtln, unwarped = space.work / "final.lvtln", _WARPS.index(1.0)
     options = [f"--dim={_DIMENSION}", f"--num-classes={len(_WARPS)}", f"--default-class={unwarped}"]
@@ -75,7 +74,7 @@ def _write_warped(waves: Waves, warp: float) -> str:
 
 
 def _write_plain(waves: Waves, clips: list[Clip]) -> FeatureSet:
-    waves.write((clip.id, clip.pieces()) for clip in clips)
+    waves.write((clip.id, clip.speech()) for clip in clips)
     waves.write_warp_features("plain")
     entries, frames, start = {}, {}, 0
     with (waves.folder / "plain").open("rb") as file:

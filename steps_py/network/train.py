@@ -1,7 +1,5 @@
 """Training the network on Kaldi's alignments, by two jobs whose weights are averaged, as nnet3 does."""
 
-from pathlib import Path
-
 import numpy as np
 
 from asmlid.steps_py.hmm.model import alignment_of
@@ -10,19 +8,18 @@ from asmlid.steps_py.network.augment import distort
 from asmlid.steps_py.network.filterbank import BANDS, RATE, normalise, power_spectrum
 from asmlid.steps_py.network.optimiser import Optimiser
 from asmlid.steps_py.network.tdnn import Weights
-from asmlid.steps_py.network.tokenizer import STATES, WEIGHTS
+from asmlid.steps_py.network.tokenizer import STATES, WEIGHTS, Network
 from asmlid.steps_py.posteriors import fit_embedding
 from asmlid.utils.audio import resample
-from asmlid.utils.config.schema import Network
 from asmlid.utils.files import write_text
 from asmlid.utils.progress import progress
 from asmlid.utils.sets.arrays import save_arrays
 from asmlid.utils.sets.audio_set import AudioSet, Clip
 from asmlid.utils.sets.shards import sample
-from asmlid.utils.sets.string_set import read_strings
-from asmlid.utils.sets.tokenizer_dir import read_units, write_description
+from asmlid.utils.sets.string_set import Strings
+from asmlid.utils.sets.tokenizer_dir import write_units
 from asmlid.utils.sets.units import UnitString
-from asmlid.utils.speech import FRAME_RATE, speech_mask
+from asmlid.utils.speech import FRAME_RATE
 from asmlid.utils.stamps import Workspace
 
 _REPLICAS = 2
@@ -36,11 +33,9 @@ Example = tuple[Clip, UnitString]
 
 
 def train_network(
-    space: Workspace, audio: AudioSet, aligned: Path, units_dir: Path, settings: Network
+    space: Workspace, audio: AudioSet, strings: Strings, units: list[str], settings: Network
 ) -> None:
-    """`aligned` holds unit strings of the audio's speech frames, in the units of `units_dir`."""
-    units = read_units(units_dir)
-    strings = {key: string for key, string in read_strings(aligned) if len(string.units)}
+    """`strings` label the audio's speech frames with these units."""
     examples = [(clip, strings[clip.id]) for clip in audio.clips if clip.id in strings]
     examples = sample(examples, [_seconds(example) for example in examples], 3600 * settings.max_hours)
     random = np.random.default_rng(0)
@@ -65,7 +60,7 @@ def train_network(
     hidden = np.concatenate([tdnn.forward(_SHAPE, weights, _rows(example, random)[0])[0] for example in some])
     weights |= fit_embedding(hidden)
     save_arrays(space.staging / WEIGHTS, {name: array.astype(np.float16) for name, array in weights.items()})
-    write_description(space.staging, settings, units)
+    write_units(space.staging, units)
 
 
 def _seconds(example: Example) -> float:
@@ -94,9 +89,7 @@ def _train_replica(
 
 def _rows(example: Example, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     clip, string = example
-    power = np.concatenate(
-        [power_spectrum(resample(p, clip.rate, RATE), speech_mask(p, clip.rate)) for p in clip.pieces()]
-    )
+    power = np.concatenate([power_spectrum(resample(p.samples, p.rate, RATE), p.mask) for p in clip.speech()])
     states = (alignment_of(string, STATES) - 1) // 2
     energies, source = distort(power, random)
     return tdnn.splice_input(_SHAPE, normalise(energies)), states[source[:: _SHAPE.stride]]

@@ -1,43 +1,65 @@
 """Phonetically bootstrapped segment models (Ma, Li and Lee, section 2.3)."""
 
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 
-from asmlid.steps_py.hmm.decode import decode
+from asmlid.steps_py.hmm.decode import decode_with_kaldi
 from asmlid.steps_py.hmm.kaldi_files import write_tokenizer
 from asmlid.steps_py.hmm.model import HmmSet
+from asmlid.steps_py.hmm.tokenizer import Hmm
 from asmlid.steps_py.hmm.train import train_from_segments
 from asmlid.steps_py.tokenizers.segments import merge_similar, split_classes
-from asmlid.utils.config.schema import Pasm
+from asmlid.steps_py.tokens import Portable, transform_set
+from asmlid.utils.config.schema import Count, Units
+from asmlid.utils.parts import Corpus, Needs, Training
 from asmlid.utils.progress import say
 from asmlid.utils.sets.feature_set import FeatureSet
-from asmlid.utils.sets.string_set import Strings, read_strings
+from asmlid.utils.sets.string_set import Strings
 from asmlid.utils.sets.units import UnitString
-from asmlid.utils.stamps import Builder, Workspace
+from asmlid.utils.stamps import Workspace
 
 
-def train_pasm(space: Workspace, start: Path, decoded: Path, feats_dir: Path, settings: Pasm) -> None:
-    """`decoded` holds what the models in `start` made of the features: the first round's labels."""
-    feats = FeatureSet.read(feats_dir)
-    feats.require(5 * settings.units * settings.states, f"{space.out.name} with {settings.units} units")
-    labels, units = _resize(space, feats, HmmSet.read(start), _read_labels(decoded), settings.units)
-    for number in range(1, settings.rounds + 1):
-        hmms, _ = train_from_segments(space, f"round{number}", feats, labels, units, settings)
-        write_tokenizer(space, hmms, settings, feats_dir)
-        if number == settings.rounds:
-            break
-        decoded = space.out / f"round{number}"
-        decode(Builder(space.jobs), space.staging, feats_dir, decoded, settings.decoder)
-        previous, labels = labels, _read_labels(decoded)
-        unchanged = _agreement(previous, labels)
-        say(f"    round {number}: {unchanged:.1%} of the frames keep their unit")
-        if unchanged >= settings.converged:
-            break
+@dataclass(kw_only=True, eq=False)
+class Pasm(Hmm):
+    """Segment models whose first labels are what another inventory, usually of phones, hears."""
 
+    start: str = "api"
+    units: Units = 128
+    rounds: Count = 1
+    converged: Annotated[float, Meta(gt=0, le=1)] = 0.95
+    decoder: Literal["kaldi", "dense"] = "kaldi"
 
-def _read_labels(decoded: Path) -> Strings:
-    return {key: string for key, string in read_strings(decoded) if len(string.units)}
+    def starts_from(self) -> dict[str, type]:
+        return {self.start: Hmm}
+
+    def needs(self, corpus: Corpus) -> Needs:
+        return Needs(features="mfcc", start=self.start, decoder=self.decoder)
+
+    def fit(self, space: Workspace, training: Training) -> None:
+        feats = FeatureSet.read(training.feats)
+        feats.require(5 * self.units * self.states, f"{space.out.name} with {self.units} units")
+        labels, names = _resize(space, feats, HmmSet.read(training.start.folder), training.labels, self.units)
+        for number in range(1, self.rounds + 1):
+            hmms, _ = train_from_segments(space, f"round{number}", feats, labels, names, self)
+            write_tokenizer(space, hmms, self, training.feats)
+            if number == self.rounds:
+                break
+            previous, labels = labels, self._decode(space, f"round{number}.decode", feats)
+            unchanged = _agreement(previous, labels)
+            say(f"    round {number}: {unchanged:.1%} of the frames keep their unit")
+            if unchanged >= self.converged:
+                break
+
+    def _decode(self, space: Workspace, title: str, feats: FeatureSet) -> Strings:
+        models = Portable(self, space.staging)
+        if self.decoder == "kaldi":
+            shards = decode_with_kaldi(space, title, models.load(), feats, space.work)
+        else:
+            shards = transform_set(space, title, models, feats)
+        return {key: string for shard in shards for key, string in shard.items() if len(string.units)}
 
 
 def _agreement(before: Strings, after: Strings) -> float:

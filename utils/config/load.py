@@ -4,36 +4,45 @@ import difflib
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from asmlid.utils.config import schema
 from asmlid.utils.config.schema import Config
 from asmlid.utils.errors import ConfigError, listing
+from asmlid.utils.files import read_json
 
 CONF_DIR = Path(__file__).parents[2] / "conf"
 
-_HMM_TOKENIZERS = (schema.Search,)
-_TOKENIZER_KINDS: dict[type, tuple[type, ...]] = {
-    schema.Gmm: (schema.Ubm,),
-    schema.Soft: (schema.Network, schema.Encoder),
-    schema.Ivector: (schema.Extractor,),
-    schema.Fenon: (schema.Quantiser,),
-    schema.Pasm: (schema.Hmm,),
-}
+Value = TypeVar("Value")
 
 
 def load_config(name: str = "default") -> Config:
-    """Load a file, or a configuration in conf/ by its name."""
+    """Load a TOML file, a configuration in conf/ by its name, or the config.json of an experiment."""
     path = _locate(name, Path.cwd())
+    if path.suffix == ".json":
+        return convert(read_json(path), Config, f"{path}: ")
     tables = _read(path, ())
     for section in ("tokenizers", "systems"):
         if isinstance(named := tables.get(section), dict):
             tables[section] = {key: _inherit(path, named, section, key, ()) for key in named}
-    config = _convert(path, tables)
-    _check_references(path, config)
-    return config
+    # These are tried alone first, since msgspec's messages leave out the keys of a mapping.
+    for key, table in tables["tables"].items() if isinstance(tables.get("tables"), dict) else ():
+        convert(table, schema.Comparison, f"{path}: [tables.{key}]: ")
+    return convert(tables, Config, f"{path}: ")
+
+
+def convert(table: Any, kind: type[Value], place: str) -> Value:
+    """Check a table's types and ranges. `place` opens the message."""
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`")
+        if mistyped := re.match(r"Object contains unknown field `(.*?)`(.*)", cause):
+            keys = {key for own in vars(schema).values() for key in getattr(own, "__struct_fields__", ())}
+            cause = unknown("key", mistyped[1], sorted(keys - {mistyped[1]})) + mistyped[2]
+        raise ConfigError(f"{place}{cause}") from None
 
 
 def unknown(what: str, name: str, known: Any) -> str:
@@ -83,7 +92,9 @@ def _inherit(path: Path, named: dict[str, Any], section: str, name: str, heirs: 
         raise ConfigError(
             f"{path}: [{section}.{name}]: the name becomes a folder's; use letters, digits and -"
         )
-    if not isinstance(table, dict) or "like" not in table:
+    if not isinstance(table, dict):
+        raise ConfigError(f"{path}: {section}.{name} must be a table of settings")
+    if "like" not in table:
         return table
     like = str(table["like"])
     if like not in named or like in (*heirs, name):
@@ -91,57 +102,3 @@ def _inherit(path: Path, named: dict[str, Any], section: str, name: str, heirs: 
         raise ConfigError(f"{path}: [{section}.{name}]: {cause}")
     own = {key: value for key, value in table.items() if key != "like"}
     return _merge(_inherit(path, named, section, like, (*heirs, name)), own)
-
-
-def _convert(path: Path, tables: dict[str, Any]) -> Config:
-    # Tables are tried one at a time first, since msgspec's messages leave out the keys of a mapping.
-    kinds: dict[str, Any] = {
-        "tokenizers": schema.Tokenizer,
-        "systems": schema.System,
-        "tables": schema.Comparison,
-    }
-    checks = [
-        (f"[{section}.{name}]: ", table, kind)
-        for section, kind in kinds.items()
-        if isinstance(tables.get(section), dict)
-        for name, table in tables[section].items()
-    ]
-    for place, table, kind in [*checks, ("", tables, Config)]:
-        try:
-            converted = msgspec.convert(table, kind)
-        except msgspec.ValidationError as error:
-            cause = str(error).replace("`$.", "`")
-            if mistyped := re.match(r"Object contains unknown field `(.*?)`(.*)", cause):
-                cause = unknown("key", mistyped[1], _all_keys() - {mistyped[1]}) + mistyped[2]
-            raise ConfigError(f"{path}: {place}{cause}") from None
-    config: Config = converted
-    return config
-
-
-def _all_keys() -> set[str]:
-    return {key for kind in vars(schema).values() for key in getattr(kind, "__struct_fields__", ())}
-
-
-def _check_references(path: Path, config: Config) -> None:
-    def check(place: str, settings: object, name: str) -> None:
-        if name not in config.tokenizers:
-            raise ConfigError(f"{path}: [{place}]: {unknown('tokenizer', name, config.tokenizers)}")
-        parallel = getattr(settings, "parallel", False)
-        kinds = (schema.Api,) if parallel else _TOKENIZER_KINDS.get(type(settings), _HMM_TOKENIZERS)
-        if not isinstance(config.tokenizers[name], kinds):
-            raise ConfigError(f"{path}: [{place}]: cannot use `{name}`, a tokenizer of another kind")
-
-    for name, tokenizer in config.tokenizers.items():
-        seen = [name]
-        while isinstance(tokenizer, schema.Pasm | schema.Fenon):
-            check(f"tokenizers.{seen[-1]}", tokenizer, tokenizer.start)
-            if tokenizer.start in seen:
-                raise ConfigError(f"{path}: [tokenizers.{name}]: `start` leads in a circle")
-            seen.append(tokenizer.start)
-            tokenizer = config.tokenizers[tokenizer.start]
-    singles = [name for name, system in config.systems.items() if not isinstance(system, schema.Fusion)]
-    for name, system in config.systems.items():
-        if not isinstance(system, schema.Fusion):
-            check(f"systems.{name}", system, system.tokenizer)
-        elif strangers := [member for member in system.systems if member not in singles]:
-            raise ConfigError(f"{path}: [systems.{name}]: {unknown('system to fuse', strangers[0], singles)}")

@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -69,6 +71,20 @@ def stream(log: Path, *commands: Command, stdin: Iterable[bytes] = (), allow: in
         for process in processes:
             process.kill()
             process.wait()
+
+
+@contextmanager
+def scratch_log() -> Iterator[Path]:
+    """A log in a temporary folder, which is kept only if Kaldi fails. A model folder may be read-only."""
+    folder = Path(tempfile.mkdtemp(prefix="asmlid-"))
+    try:
+        yield folder / "kaldi.log"
+    except JobError:
+        raise
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    shutil.rmtree(folder)
 
 
 def _feed(sink: IO[bytes], chunks: Iterable[bytes], errors: list[BaseException]) -> None:

@@ -32,6 +32,10 @@ class FeatureSet:
         return ((key, read_entry(entry)) for key, entry in self.entries.items())
 
     @property
+    def ids(self) -> list[str]:
+        return list(self.frames)
+
+    @property
     def total_frames(self) -> int:
         return sum(self.frames.values())
 

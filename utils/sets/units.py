@@ -1,8 +1,23 @@
-"""Unit strings: what a tokenizer makes of an utterance."""
+"""Pieces of speech, and the unit strings that a tokenizer makes of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Up to 45 s of an utterance's audio."""
+
+    samples: np.ndarray
+    rate: int
+    mask: np.ndarray
+    """For each 10 ms, whether it is speech."""
+
+
+Speech = Iterable[Piece]
+"""One utterance."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +38,11 @@ class UnitString:
         """Collapse runs of equal frame labels."""
         starts = np.flatnonzero(np.diff(labels, prepend=-1))
         return cls(labels[starts].astype(np.int32), np.diff(starts, append=len(labels)).astype(np.int32))
+
+    @classmethod
+    def from_posteriors(cls, posteriors: np.ndarray) -> "UnitString":
+        """The likeliest unit of each row."""
+        return cls.from_frames(posteriors.argmax(axis=1))
 
     def frame_labels(self) -> np.ndarray:
         return np.repeat(self.units, self.lengths)

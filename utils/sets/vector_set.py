@@ -1,4 +1,4 @@
-"""What classifiers take, on disk: a dense or sparse matrix with a row for each utterance or window."""
+"""What classifiers take, on disk: dense rows, sparse counts or sequences, with an utterance's id for each."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,27 +6,45 @@ from typing import Any
 
 import numpy as np
 
-OWNERS = "owners.npy"
-"""Where there are more rows than utterances: the utterance that each row comes from."""
+from asmlid.utils.files import read_lines, write_text
+from asmlid.utils.sets.arrays import load_arrays, save_arrays
 
 
-def write_dense(folder: Path, blocks: Iterable[np.ndarray], rows: int, width: int) -> None:
-    """Only one block is in memory at a time."""
-    with (folder / "vectors.npy").open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, width)}
-        np.lib.format.write_array_header_1_0(file, header)
-        file.writelines(block.astype("<f4").tobytes() for block in blocks)
+def write_rows(folder: Path, ids: list[str], blocks: Iterable[Any]) -> None:
+    """Dense rows may come in many blocks, of which only one is in memory at a time."""
+    write_text(folder / "ids", "".join(f"{key}\n" for key in ids))
+    blocks = iter(blocks)
+    first = next(blocks)
+    if isinstance(first, np.ndarray):
+        with (folder / "vectors.npy").open("wb") as file:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (len(ids), first.shape[1])}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.write(first.astype("<f4").tobytes())
+            file.writelines(block.astype("<f4").tobytes() for block in blocks)
+    elif isinstance(first, list):
+        arrays = {"symbols": np.concatenate(first), "ends": np.cumsum([len(row) for row in first])}
+        save_arrays(folder / "sequences.npz", arrays)
+    else:
+        from scipy.sparse import save_npz, vstack
+
+        rest = list(blocks)
+        save_npz(
+            folder / "counts.npz", vstack([first, *rest], format="csr") if rest else first, compressed=False
+        )
 
 
-def write_sparse(folder: Path, matrix: Any) -> None:
-    from scipy.sparse import save_npz
+def read_ids(folder: Path) -> list[str]:
+    """Each row's utterance. A window of training speech has the one that it starts in."""
+    return [key for _, key in read_lines(folder / "ids")]
 
-    save_npz(folder / "counts.npz", matrix, compressed=False)
 
-
-def read_vectors(folder: Path) -> Any:
+def read_matrix(folder: Path) -> Any:
+    """The rows, in the form in which they were written. Dense ones stay on disk."""
     if (folder / "vectors.npy").exists():
         return np.load(folder / "vectors.npy", mmap_mode="r")
+    if (folder / "sequences.npz").exists():
+        arrays = load_arrays(folder / "sequences.npz")
+        return np.split(arrays["symbols"], arrays["ends"][:-1])
     from scipy.sparse import load_npz
 
     return load_npz(folder / "counts.npz")

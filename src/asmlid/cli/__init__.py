@@ -2,7 +2,7 @@
 
 import typer
 
-from asmlid.cli import corpora, evaluate, identify, recipe, steps
+from asmlid.cli import back_end, corpora, evaluate, identify, recipe, steps
 
 app = typer.Typer(
     help="Spoken language identification from universal sound units, on Kaldi.",
@@ -11,5 +11,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (recipe, identify, corpora, evaluate, steps):
+for module in (recipe, identify, corpora, evaluate, steps, back_end):
     app.add_typer(module.app)

@@ -1,126 +1,112 @@
-"""Commands that work on a whole experiment."""
+"""`asmlid run`, and the three commands by which run.sh starts."""
 
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from asmlid.cli.options import ConfigName, JobCount, Launcher
+from asmlid.cli.options import ConfigName, Force, JobCount, Launcher, folder_option, make_builder
 
 app = typer.Typer()
 
-Experiment = Annotated[Path, typer.Argument(metavar="EXP_DIR")]
+_RUN_SH = Path(__file__).parents[1] / "run.sh"
+_ANY_ARGUMENTS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
-def _folder(help: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="DIR", help=help)
+def _flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
 
 
 @app.command()
 def run(
-    train: Annotated[Path | None, _folder("Labelled data. Without it, the demo runs.")] = None,
+    train: Annotated[
+        Path | None, folder_option("Labelled data. Default: the last run's, or the demo.")
+    ] = None,
     test: Annotated[
-        list[Path] | None, _folder("A test set; repeat for more. Default: cross-validate.")
+        list[Path] | None, folder_option("A test set; repeat for more. Default: cross-validate.")
     ] = None,
-    acoustic: Annotated[Path | None, _folder("Audio for tokenizers and UBMs. Default: --train.")] = None,
+    acoustic: Annotated[
+        Path | None, folder_option("Audio for tokenizers and UBMs. Default: --train.")
+    ] = None,
     transcribed: Annotated[
-        Path | None, _folder("Audio with `text` for phone models. Default: --acoustic.")
+        Path | None, folder_option("Audio with `text` for phone models. Default: --acoustic.")
     ] = None,
-    dev: Annotated[Path | None, _folder("For calibration. Default: speaker-wise folds of --train.")] = None,
-    exp: Annotated[Path | None, _folder("Where all output goes. Default: exp/run, or exp/demo.")] = None,
+    dev: Annotated[
+        Path | None, folder_option("For calibration. Default: speaker-wise folds of --train.")
+    ] = None,
+    others: Annotated[Path | None, folder_option("Many other languages, to be answered as `none`.")] = None,
+    exp: Annotated[
+        Path | None, folder_option("Where all output goes. Default: exp/run, or exp/demo.")
+    ] = None,
     config: ConfigName = "default",
     systems: Annotated[str | None, typer.Option(metavar="A,B", help="Default: the configuration's.")] = None,
     stage: Annotated[int, typer.Option(min=0, max=8, metavar="N", help="The first stage to run.")] = 0,
     stop_stage: Annotated[int, typer.Option(min=0, metavar="N", help="The last stage to run.")] = 8,
     nj: JobCount = None,
-    cmd: Launcher = "local",
-    allow_overlap: Annotated[
-        bool, typer.Option("--allow-overlap", help="Let test speakers be in training.")
+    cmd: Launcher = None,
+    force: Force = False,
+    allow_old_code: Annotated[
+        bool, _flag("--allow-old-code", "Keep outputs whose code has changed since.")
+    ] = False,
+    allow_overlap: Annotated[bool, _flag("--allow-overlap", "Let test speakers be in training.")] = False,
+    open_set: Annotated[
+        bool, _flag("--open-set", "Count test languages that training lacks as unknown.")
+    ] = False,
+    embed_audio: Annotated[
+        bool, _flag("--embed-audio", "Put seconds of each mistake into the report.")
     ] = False,
 ) -> None:
-    """Train and score language identifiers. The same as ./run.sh.
+    """Train and score language identifiers. This executes run.sh.
 
     Stages: 0 data, 1 features, 2 phones, 3 units, 4 decode, 5 supervectors,
     6 classifiers, 7 score, 8 report.
     """
-    from asmlid.recipe import launch
-    from asmlid.recipe.plan import Plan
-    from asmlid.utils.config.load import load_config
-    from asmlid.utils.errors import ConfigError
-    from asmlid.utils.jobs import Jobs
-
-    if stop_stage < stage:
-        raise ConfigError(f"--stop-stage {stop_stage} comes before --stage {stage}")
-    if not train and (test or acoustic or transcribed or dev):
-        raise ConfigError("--train is missing; only the demo, which takes no data, runs without it")
-    settings = load_config(config)
-    names = settings.run.systems if systems is None else [name.strip() for name in systems.split(",")]
-    plan = Plan(
-        config=settings, systems=list(dict.fromkeys(filter(None, names))), first_stage=stage, nj=nj, cmd=cmd
-    )
-    plan.command, plan.directory = shlex.join(["asmlid", *sys.argv[1:]]), str(Path.cwd())
-    plan.allow_overlap, plan.synthetic = allow_overlap, not train
-    launch.check_tools(plan)
-    Jobs(nj, cmd)
-
-    exp = exp or Path("exp/run" if train else "exp/demo")
-    launch.lock(exp)
-    if not train:
-        from asmlid.local.corpora.demo import prepare_demo
-
-        demo = prepare_demo(exp / "corpus")
-        train, test = demo["train"], [demo["test"]]
-    plan.train = plan.add(train, exp, training=True)
-    plan.tests = list(dict.fromkeys(plan.add(folder, exp, training=False) for folder in test or []))
-    plan.acoustic, plan.transcribed, plan.dev = (
-        plan.add(folder, exp, training=True) if folder else None for folder in (acoustic, transcribed, dev)
-    )
-    if stage:
-        from asmlid.recipe.sets import Sets
-
-        Sets(exp, plan, Jobs(1)).check_tables()
-    plan.save(exp)
-    launch.become_run_sh(exp, stage, stop_stage)
+    # The script must find this installation of asmlid, whatever is on PATH.
+    script = f'asmlid() {{ {shlex.quote(sys.executable)} -P -m asmlid "$@"; }}; source "$0" "$@"'
+    os.execvp("bash", ["bash", "-c", script, str(_RUN_SH), *sys.argv[2:]])
 
 
-@app.command("stage")
-def run_stage(name: Annotated[str, typer.Argument(metavar="NAME")], exp: Experiment) -> None:
-    """Run one stage of an experiment that `run` has planned."""
-    from asmlid.recipe import launch, stages
-    from asmlid.recipe.plan import STAGES, Plan
-    from asmlid.utils.config.load import unknown
-    from asmlid.utils.errors import ConfigError
+@app.command(hidden=True, add_help_option=False, context_settings=_ANY_ARGUMENTS)
+def plan(context: typer.Context) -> None:
+    """Check the options of run.sh, and print the bash code that starts its run."""
+    if "--help" in context.args:
+        print("asmlid run --help; exit")
+        return
+    from asmlid.recipe.launch import launch
+    from asmlid.recipe.options import resolve
 
-    if name not in STAGES:
-        raise ConfigError(unknown("stage", name, STAGES))
-    exp, plan = exp.absolute(), Plan.load(exp)
-    launch.join_run(exp)
-    os.chdir(plan.directory)
-    stages.run_stage(name, exp, plan)
+    root: Any = context.find_root()
+
+    def parse(arguments: Sequence[str]) -> dict[str, Any]:
+        parsed = root.command.get_command(root, "run").make_context("run", list(arguments), root)
+        return {
+            name: own
+            for name, own in parsed.params.items()
+            if parsed.get_parameter_source(name).name != "DEFAULT"
+        }
+
+    options, directory = resolve(context.args, parse)
+    os.chdir(directory)
+    sys.stdout.buffer.write(os.fsencode(launch(options, directory)))
 
 
-@app.command()
-def export(
-    exp: Experiment,
-    system: Annotated[str, typer.Argument(metavar="SYSTEM")],
-    out: Annotated[Path, typer.Argument(metavar="MODEL_DIR")],
-) -> None:
-    """Write any system of a finished experiment as a model folder."""
-    from asmlid.recipe.plan import STAGES, Plan
-    from asmlid.recipe.scoring import export_system
-    from asmlid.recipe.sets import Sets
-    from asmlid.recipe.systems import Systems
-    from asmlid.utils.errors import ConfigError, listing
-    from asmlid.utils.jobs import Jobs
-    from asmlid.utils.stamps import Builder
+@app.command(hidden=True)
+def start_run(exp: Path) -> None:
+    """Lock an experiment, and save the plan that comes on standard input."""
+    import json
 
-    exp, out, plan = exp.absolute(), out.absolute(), Plan.load(exp)
-    if system not in plan.systems:
-        raise ConfigError(f"{exp} has no system `{system}`; its last run had {listing(plan.systems)}")
-    plan.first_stage = len(STAGES)
-    os.chdir(plan.directory)
-    with Jobs(1) as jobs:
-        export_system(Systems(Sets(exp, plan, jobs)), system, out, Builder(jobs))
+    from asmlid.recipe import start
+
+    start.start_run(exp, json.load(sys.stdin.buffer))
+
+
+@app.command(hidden=True)
+def choose_parts(exp: Path) -> None:
+    """Print, as bash code, what an experiment's systems need of its imported data."""
+    from asmlid.recipe import parts
+
+    print(parts.choose_parts(make_builder(), exp))

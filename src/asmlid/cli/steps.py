@@ -1,24 +1,23 @@
-"""The recipe's steps, to run alone. Like the stages, they reuse finished work and redo stale work."""
+"""The steps from a data dir to tokens: stages 0 to 4. Each does nothing if its output is fresh."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asmlid.cli.options import ConfigName, JobCount, Launcher
+from asmlid.cli.options import ConfigName, folder_option, path_argument, step
 
 if TYPE_CHECKING:
+    from asmlid.utils.parts import Tokenizer
     from asmlid.utils.stamps import Builder
 
 app = typer.Typer()
 
-Out = Annotated[Path, typer.Argument(metavar="OUT_DIR")]
-Data = Annotated[Path, typer.Argument(metavar="DATA_DIR")]
-TokenizerDir = Annotated[Path, typer.Argument(metavar="TOKENIZER_DIR")]
-Feats = Annotated[Path, typer.Argument(metavar="FEATS_DIR")]
+Out = Annotated[Path, path_argument("OUT_DIR")]
+Data = Annotated[Path, path_argument("DATA_DIR")]
+TokenizerDir = Annotated[Path, path_argument("TOKENIZER_DIR")]
+Name = Annotated[str, path_argument("NAME", "A table under [tokenizers], such as pasm.")]
 
 
 class Decoder(StrEnum):
@@ -26,106 +25,154 @@ class Decoder(StrEnum):
     kaldi = "kaldi"
 
 
-@contextmanager
-def _builder(nj: int | None, cmd: str) -> Iterator["Builder"]:
-    from asmlid.utils.jobs import Jobs
-    from asmlid.utils.stamps import Builder
-
-    with Jobs(nj, cmd) as jobs:
-        yield Builder(jobs)
-
-
-@app.command("import-data")
+@app.command()
+@step
 def import_data(
+    builder: "Builder",
     data: Data,
     out: Out,
     training: Annotated[
         bool, typer.Option("--training", help="Cut windows, and leave out bad audio.")
     ] = False,
+    others: Annotated[Path | None, folder_option("Add these utterances as the class `none`.")] = None,
+    tables_only: Annotated[bool, typer.Option("--tables-only", help="Neither need nor read audio.")] = False,
     config: ConfigName = "default",
-    nj: JobCount = None,
-    cmd: Launcher = "local",
 ) -> None:
     """Check a data dir, and copy it with its audio decoded."""
-    from asmlid.local import import_data as step
+    from asmlid.steps import import_data as steps
     from asmlid.utils.config.load import load_config
-    from asmlid.utils.datadir import read_data_dir
 
-    with _builder(nj, cmd) as builder:
-        step.import_data(
-            builder, read_data_dir(data, labelled=False), data, out, load_config(config).data, training
-        )
+    steps.import_data(builder, data, out, load_config(config).data, training, others, not tables_only)
 
 
 @app.command()
-def features(data: Data, out: Out, nj: JobCount = None, cmd: Launcher = "local") -> None:
-    """Make MFCCs from what import-data wrote."""
-    from asmlid.steps_py.features import MFCC_CONF, make_mfcc
-    from asmlid.utils.config.load import CONF_DIR
-    from asmlid.utils.sets.audio_set import AudioSet
+@step
+def cut_trials(builder: "Builder", data: Data, out: Out, config: ConfigName = "default") -> None:
+    """Cut each speaker's imported audio into trials for calibration."""
+    from asmlid.steps import cuts
+    from asmlid.utils.config.load import load_config
 
-    with _builder(nj, cmd) as builder:
-        make_mfcc(builder, AudioSet(data), out, CONF_DIR / MFCC_CONF)
+    cuts.cut_trials(builder, data, out, load_config(config).calibration)
 
 
-@app.command("train-tokenizer")
-def train_tokenizer(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A table under [tokenizers], such as pasm.")],
+@app.command()
+@step
+def features(
+    builder: "Builder",
     data: Data,
     out: Out,
-    config: ConfigName = "default",
-    nj: JobCount = None,
-    cmd: Launcher = "local",
+    front_end: Annotated[Path | None, folder_option("What train-front-end wrote. Default: MFCCs.")] = None,
 ) -> None:
-    """Train a tokenizer on a data dir, as OUT_DIR/tokenizers/NAME."""
-    from asmlid.recipe.launch import lock
-    from asmlid.recipe.plan import Plan
-    from asmlid.recipe.sets import Sets
-    from asmlid.recipe.tokenizers import Tokenizers
-    from asmlid.utils.config.load import load_config, unknown
-    from asmlid.utils.errors import ConfigError
+    """Make features from what import-data wrote."""
+    from asmlid.steps.features import make_features
 
-    settings = load_config(config)
-    if name not in settings.tokenizers:
-        raise ConfigError(unknown("tokenizer", name, settings.tokenizers))
-    plan = Plan(config=settings, systems=settings.run.systems)
-    plan.acoustic = plan.add(data, out, training=True)
-    lock(out)
-    with _builder(nj, cmd) as builder:
-        Tokenizers(Sets(out, plan, builder.jobs)).folder(name)
+    make_features(builder, data, out, front_end)
 
 
 @app.command()
+@step
+def train_front_end(
+    builder: "Builder", name: Name, data: Data, out: Out, config: ConfigName = "default"
+) -> None:
+    """Prepare the features of a tokenizer that has its own, such as the baseline's."""
+    from asmlid.steps import features as steps
+
+    steps.train_front_end(builder, _tokenizer(config, name), data, out)
+
+
+@app.command()
+@step
+def train_phones(
+    builder: "Builder",
+    name: Name,
+    data: Data,
+    feats: Annotated[Path, path_argument("FEATS_DIR")],
+    out: Out,
+    languages: Annotated[str, typer.Option(metavar="A,B", help="They share one set of phones.")],
+    config: ConfigName = "default",
+) -> None:
+    """Train phone models on transcripts, with the sizes of a table of the kind api."""
+    from asmlid.steps import tokenizers
+
+    tokenizers.train_phones(builder, _tokenizer(config, name), languages.split(","), data, feats, out)
+
+
+@app.command()
+@step
+def train_tokenizer(
+    builder: "Builder",
+    name: Name,
+    data: Data,
+    out: Out,
+    feats: Annotated[Path | None, folder_option("The features of DATA_DIR.")] = None,
+    start: Annotated[
+        list[Path] | None, folder_option("A tokenizer to start from; for api, each recogniser.")
+    ] = None,
+    labels: Annotated[Path | None, folder_option("What that tokenizer made of DATA_DIR.")] = None,
+    config: ConfigName = "default",
+) -> None:
+    """Train a tokenizer on what import-data wrote."""
+    from asmlid.steps import tokenizers
+
+    tokenizers.train_tokenizer(builder, _tokenizer(config, name), data, out, feats, start or [], labels)
+
+
+@app.command()
+@step
+def copy_tokenizer(
+    builder: "Builder",
+    name: Name,
+    out: Out,
+    language: Annotated[str, typer.Option(help="Of the phone models, this language's alone.")] = "",
+    config: ConfigName = "default",
+) -> None:
+    """Copy the ready-made network or phone models."""
+    from asmlid.steps import tokenizers
+
+    tokenizers.copy_tokenizer(builder, _tokenizer(config, name), out, language)
+
+
+@app.command()
+@step
 def decode(
+    builder: "Builder",
     tokenizer: TokenizerDir,
-    feats: Feats,
+    source: Annotated[
+        Path, path_argument("INPUT_DIR", "Features; for a network or an encoder, imported audio.")
+    ],
     out: Out,
     decoder: Annotated[
         Decoder, typer.Option(help="kaldi is gmm-latgen-faster, and keeps lattices.")
     ] = Decoder.dense,
     beam: Annotated[float, typer.Option(min=1, help="For kaldi.")] = 13.0,
     lattice_beam: Annotated[float, typer.Option(min=0.1, help="For kaldi.")] = 1.0,
-    nj: JobCount = None,
-    cmd: Launcher = "local",
+    copy: Annotated[int, typer.Option(min=0, metavar="N", help="Distort the audio first, by this seed.")] = 0,
 ) -> None:
-    """Decode features to unit strings, in OUT_DIR/text."""
-    from asmlid.steps_py.hmm import decode as step
+    """Run a tokenizer: unit strings in OUT_DIR/text, posteriors in feats.scp, or vectors in vectors.scp."""
+    from asmlid.steps import decode as steps
 
-    with _builder(nj, cmd) as builder:
-        step.decode(builder, tokenizer.absolute(), feats.absolute(), out, decoder.value, beam, lattice_beam)
+    steps.decode(
+        builder, tokenizer, source, out, copy, (beam, lattice_beam) if decoder == Decoder.kaldi else None
+    )
 
 
 @app.command()
-def count(
+@step
+def import_tokens(
+    builder: "Builder",
     tokenizer: TokenizerDir,
-    decoded: Annotated[Path, typer.Argument(metavar="DECODE_DIR")],
+    source: Annotated[Path, path_argument("SOURCE_DIR", "Your data dir, with the external system's file.")],
+    data: Annotated[Path, path_argument("DATA_DIR", "What import-data made of it.")],
     out: Out,
-    order: Annotated[int, typer.Option(min=1, max=3)] = 2,
 ) -> None:
-    """Count the n-grams of unit strings, in OUT_DIR/counts.npz (scipy.sparse)."""
-    from asmlid.recipe.supervectors import write_counts
-    from asmlid.utils.config.schema import Svm
+    """Take your own vectors or unit strings in place of decoding."""
+    from asmlid.steps import decode as steps
 
-    settings = Svm(tokenizer=tokenizer.name, order=order)
-    with _builder(1, "local") as builder:
-        builder.build(out, lambda space: write_counts(space, tokenizer, decoded, settings), order, [decoded])
+    steps.import_tokens(builder, tokenizer, source, data, out)
+
+
+def _tokenizer(config: str, name: str) -> "Tokenizer":
+    from asmlid.tables import named_tokenizer
+    from asmlid.utils.config.load import load_config
+
+    return named_tokenizer(load_config(config), name)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asmlid.local.evaluation.scores import log_posteriors
+from asmlid.local.evaluation.scores import NONE_OF_THESE, log_posteriors
 from asmlid.model.inputs import AudioInput, input_blocks
 from asmlid.model.scorer import Scorer
 from asmlid.model.timeline import language_spans
@@ -21,7 +21,7 @@ from asmlid.utils.speech import FRAME_RATE
 @dataclass(frozen=True)
 class Identification:
     language: str | None
-    """The likeliest language; None if there is no speech, or if it falls short of the threshold."""
+    """The likeliest language; None if there is no speech, if it is below the threshold, or is `none`."""
     probabilities: dict[str, float]
     """Of each candidate, the likeliest first. They sum to 1."""
     log_probabilities: dict[str, float]
@@ -75,7 +75,8 @@ class Candidates:
             self.names[index]: float(np.exp(logs[index])) for index in np.argsort(-logs, kind="stable")
         }
         best = next(iter(probabilities))
-        language = best if seconds and probabilities[best] >= self.threshold else None
+        sure = seconds and best != NONE_OF_THESE and probabilities[best] >= self.threshold
+        language = best if sure else None
         return Identification(
             language, probabilities, dict(zip(self.names, logs.tolist(), strict=True)), float(seconds)
         )
@@ -138,20 +139,22 @@ class Model:
     ) -> list[TimedUnit]:
         """The best units with their times. A system with several tokenizers uses its first."""
         stream, timed, offset = self.scorer.main, [], 0
-        for piece, mask in self.scorer.with_masks(self._pieces(audio, rate, channel)):
-            string = stream.best_path(piece, mask)
+        for piece in self.scorer.find_speech(self._pieces(audio, rate, channel)):
+            string = stream.best_path(piece)
             places = np.repeat(np.arange(len(string.units)), string.lengths)
-            frames = offset + np.flatnonzero(mask)[: len(places)]
+            frames = offset + np.flatnonzero(piece.mask)[: len(places)]
             # A unit ends where the next begins, or where silence was cut out.
             breaks = np.flatnonzero((np.diff(places) > 0) | (np.diff(frames) > 1)) + 1
             for run in np.split(np.arange(len(places)), breaks) if len(places) else []:
                 start, end = int(frames[run[0]]), int(frames[run[-1]]) + 1
                 timed.append(
                     TimedUnit(
-                        stream.units[string.units[places[run[0]]]], start / FRAME_RATE, end / FRAME_RATE
+                        stream.tokenizer.inventory[string.units[places[run[0]]]],
+                        start / FRAME_RATE,
+                        end / FRAME_RATE,
                     )
                 )
-            offset += len(mask)
+            offset += len(piece.mask)
         return timed
 
     def supervector(
@@ -161,10 +164,9 @@ class Model:
 
         The `multigram` system takes the unit string itself.
         """
-        inputs, _ = self.scorer.main.inputs(
-            [list(self.scorer.with_masks(self._pieces(audio, rate, channel)))]
-        )
-        return np.asarray(inputs.toarray()[0] if hasattr(inputs, "toarray") else inputs[0])
+        speech = self.scorer.find_speech(self._pieces(audio, rate, channel))
+        (rows,), _ = self.scorer.rows([speech], [self.scorer.main])
+        return np.asarray(rows.toarray()[0] if hasattr(rows, "toarray") else rows[0])
 
     def _pieces(self, audio: AudioInput, rate: int | None, channel: int | None) -> Iterator[np.ndarray]:
         return pieces(self._blocks(audio, rate, channel), self.scorer.rate)

@@ -3,12 +3,12 @@
 import os
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from asmlid.utils.audio import Source, entry_files, sort_files
 from asmlid.utils.audio.sources import Spool
-from asmlid.utils.datadir import TABLES, TO_THE_END, Utterance, is_pipe, read_data_dir
+from asmlid.utils.datadir import TABLES, TO_THE_END, DataDir, Utterance, is_pipe, read_data_dir
 from asmlid.utils.errors import DataError, listing
 
 
@@ -74,23 +74,29 @@ def _add_folder(found: Inventory, folder: Path, run_commands: bool) -> None:
         found.failures.append(f"{folder}: has no audio and no wav.scp")
 
 
+def recordings_of(data: DataDir) -> list[Recording]:
+    """Those of a data dir's recordings that are in its wav.scp and have an utterance."""
+    segments = defaultdict(list)
+    for utterance in data.utterances:
+        if utterance.recording in data.recordings:
+            segments[utterance.recording].append(utterance)
+    recordings = []
+    for key, own in segments.items():
+        whole = len(own) == 1 and (own[0].start, own[0].end, own[0].channel) == (0, TO_THE_END, None)
+        entry = data.recordings[key]
+        recordings.append(Recording(own[0].id, entry) if whole else Recording(key, entry, own))
+    return recordings
+
+
 def _add_data_dir(found: Inventory, folder: Path, run_commands: bool) -> set[str]:
     """Returns the real paths of the files that this accounts for."""
     data = read_data_dir(folder, labelled=False)
-    segments = defaultdict(list)
-    for utterance in data.utterances:
-        segments[utterance.recording].append(utterance)
     entries = {key: entry for key, entry in data.recordings.items() if run_commands or not is_pipe(entry)}
-    if commands := [key for key in segments if key not in entries]:
+    if commands := sorted({u.recording for u in data.utterances} - entries.keys()):
         found.failures.append(
             f"{folder / 'wav.scp'}: has commands, which were not run, for {listing(commands, 5)}; "
             "if you trust them, add --run-commands"
         )
-    for key, own in segments.items():
-        if key in entries:
-            whole = len(own) == 1 and (own[0].start, own[0].end, own[0].channel) == (0, TO_THE_END, None)
-            found.recordings.append(
-                Recording(own[0].id, entries[key]) if whole else Recording(key, entries[key], own)
-            )
+    found.recordings += recordings_of(replace(data, recordings=entries))
     files = [path for entry in entries.values() for path in entry_files(entry)]
     return {os.path.realpath(path) for path in (*files, *(folder / name for name in TABLES))}

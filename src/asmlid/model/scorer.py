@@ -1,184 +1,169 @@
 """A model folder at work: pieces of audio in, calibrated scores out."""
 
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from asmlid.local.evaluation.calibration import Calibrator
-from asmlid.model import streams
-from asmlid.model.bundle import CALIBRATION, SCALING, MemberEntry, read_manifest
-from asmlid.steps_py.features import MFCC_CONF, Audio, Mfcc
-from asmlid.steps_py.posteriors import best_units
-from asmlid.utils.config import schema
+from asmlid.model.bundle import CALIBRATION, Manifest, MemberEntry, mismatch, read_manifest, scaling_file
+from asmlid.model.members import acoustic_scores, classify, combine, has_evidence
+from asmlid.tables import complete_system, load_tokenizer, make_classifier, make_vectorizer
 from asmlid.utils.errors import DataError
+from asmlid.utils.parts import Form, PosteriorTokenizer, PosteriorVectorizer, Tokenizer
 from asmlid.utils.sets.arrays import load_arrays
-from asmlid.utils.sets.tokenizer_dir import read_units
-from asmlid.utils.sets.units import UnitString
-from asmlid.utils.speech import FRAME_RATE, speech_mask
+from asmlid.utils.sets.units import Piece, Speech, UnitString
+from asmlid.utils.speech import FRAME_RATE, frame_count, speech_mask
 
-Speech = Iterable[tuple[np.ndarray, np.ndarray]]
-"""An utterance: the samples and the speech mask of each piece."""
 
-Heard = tuple[Any, np.ndarray | None]
-"""What a classifier takes, and the acoustic scores of any unit strings."""
+class Stream:
+    """A tokenizer, with the vectorizer and the classifier behind it: the objects that the recipe trained."""
+
+    def __init__(self, folder: Path, manifest: Manifest, member: MemberEntry, tokenizer: Tokenizer) -> None:
+        name = tokenizer.folder.name
+        self.tokenizer, self.rate = tokenizer, manifest.sample_rate
+        self.system = complete_system(member.settings, tokenizer)
+        scaling = scaling_file(folder, manifest, member.name, name)
+        self.vectorizer = make_vectorizer(self.system).attach(tokenizer)
+        self.vectorizer.load_arrays(load_arrays(scaling) if scaling.exists() else {})
+        self.classifier = make_classifier(self.system, len(tokenizer.inventory))
+        self.classifier.load_arrays(load_arrays(folder / "classifiers" / member.name / f"{name}.npz"))
+
+    def tokens(self, utterances: Sequence[Speech], form: Form) -> list[Any]:
+        """What the tokenizer makes of each utterance in that form, or None where there is no speech."""
+        tokenizer, numbered = self.tokenizer, [(str(number), own) for number, own in enumerate(utterances)]
+        if not tokenizer.features:
+            found = dict(tokenizer.transform(numbered))
+        else:
+            from asmlid.utils.kaldi.run import scratch_log
+
+            with scratch_log() as log:
+                frames = tokenizer.front_end(tokenizer.folder, self.rate)(numbered, log)
+                found = dict(frames if form is Form.FRAMES else tokenizer.transform(frames))
+        return [found.get(key) for key, _ in numbered]
+
+    def best_path(self, piece: Piece) -> UnitString:
+        """The units of one piece, with lengths in 10 ms frames of speech."""
+        tokenizer = self.tokenizer
+        if not tokenizer.inventory:
+            raise DataError("this model turns speech into one vector, and has no units")
+        (tokens,) = self.tokens([[piece]], tokenizer.forms()[0])
+        if tokens is None or not isinstance(tokenizer, PosteriorTokenizer):
+            return tokens or UnitString.empty()
+        labels = tokens[:, : len(tokenizer.inventory)].argmax(axis=1)
+        return UnitString.from_frames(np.repeat(labels, tokenizer.stride)[: piece.mask.sum()])
+
+
+class Tally:
+    """Running sums over one utterance, for streams of posteriors. Their size does not grow with the audio."""
+
+    def __init__(self, streams: Sequence[Any]) -> None:
+        self.streams, self.sums = streams, [stream.vectorizer.count() for stream in streams]
+
+    def add(self, piece: Piece) -> None:
+        if piece.mask.any():
+            rows = {
+                own: own(piece.samples, piece.rate, piece.mask) for own in {s.tokenizer for s in self.streams}
+            }
+            for stream, sums in zip(self.streams, self.sums, strict=True):
+                sums.add(rows[stream.tokenizer])
+
+    def rows(self) -> list[np.ndarray]:
+        """A row for each stream."""
+        return [stream.vectorizer.scale(sums) for stream, sums in zip(self.streams, self.sums, strict=True)]
 
 
 class Scorer:
+    """Applies every part of a model folder."""
+
     def __init__(self, folder: Path) -> None:
-        self.manifest = read_manifest(folder)
-        self.rate = self.manifest.sample_rate
-        self.calibrator = Calibrator().load_arrays(load_arrays(folder / CALIBRATION))
-        self.members = [
-            [Stream(folder, member, name, self.rate) for name in member.tokenizers.values()]
-            for member in self.manifest.members
-        ]
-        self.main = self.members[0][0]
-        self.streaming = all(isinstance(entry.settings, schema.Soft) for entry in self.manifest.members)
-        """Whether audio is heard once, piece by piece. Otherwise it is held, and batches save time."""
+        self.manifest = manifest = read_manifest(folder)
+        self.rate = manifest.sample_rate
+        try:
+            self.calibrator = Calibrator().load_arrays(load_arrays(folder / CALIBRATION))
+            names = {name for member in manifest.members for name in member.tokenizers.values()}
+            tokenizers = {name: load_tokenizer(folder / "tokenizers" / name) for name in sorted(names)}
+            self.members = [
+                [Stream(folder, manifest, member, tokenizers[name]) for name in member.tokenizers.values()]
+                for member in manifest.members
+            ]
+            self.streams = [stream for member in self.members for stream in member]
+            self.main = self.streams[0]
+            self.streaming = all(isinstance(own.vectorizer, PosteriorVectorizer) for own in self.streams)
+            """Whether audio is heard once, piece by piece. Otherwise it is held, and batches save time."""
+            self._try_out()
+        except (ValueError, IndexError, KeyError, FileNotFoundError) as error:
+            raise DataError(mismatch(folder, f"{type(error).__name__}: {error}")) from None
 
     @property
     def on_gpu(self) -> bool:
-        """A GPU's context does not survive a fork."""
-        return any(own.network.on_gpu for own, *_ in self.members if isinstance(own.settings, schema.Soft))
+        return any(stream.tokenizer.on_gpu for stream in self.streams)
 
-    def with_masks(self, pieces: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return ((piece, speech_mask(piece, self.rate)) for piece in pieces)
+    def find_speech(self, pieces: Iterable[np.ndarray]) -> Iterator[Piece]:
+        return (Piece(samples, self.rate, speech_mask(samples, self.rate)) for samples in pieces)
 
     def score(self, utterances: Sequence[Iterable[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
         """Return (utterances, languages) log-likelihoods, and the seconds of speech in each."""
         frames = np.zeros(len(utterances), int)
 
-        def counted(number: int) -> Speech:
-            for piece, mask in self.with_masks(utterances[number]):
-                frames[number] += mask.sum()
-                yield piece, mask
+        def counted(number: int) -> Iterator[Piece]:
+            for piece in self.find_speech(utterances[number]):
+                frames[number] += piece.mask.sum()
+                yield piece
 
-        heard: list[list[Heard]]
-        if self.streaming:
-            soft = [member[0] for member in self.members]
-            vectors = [_supervectors(soft, counted(n)) for n in range(len(utterances))]
-            heard = [[(np.array(own), None)] for own in zip(*vectors, strict=True)]
-        else:
-            speech = [list(counted(n)) for n in range(len(utterances))]
-            heard = [[stream.inputs(speech) for stream in member] for member in self.members]
-        raw = []
-        for entry, member, own in zip(self.manifest.members, self.members, heard, strict=True):
-            scores = [stream.classify(inputs) for stream, (inputs, _) in zip(member, own, strict=True)]
-            acoustic, recognisers = [fits for _, fits in own], list(entry.tokenizers)
+        rows, acoustic = self.rows([counted(number) for number in range(len(utterances))], self.streams)
+        return self.score_rows(rows, frames / FRAME_RATE, acoustic)
+
+    def rows(
+        self, utterances: Sequence[Speech], streams: Sequence[Stream]
+    ) -> tuple[list[Any], list[np.ndarray]]:
+        """For each stream: a row for each utterance, and the acoustic scores of any unit strings."""
+        if all(isinstance(stream.vectorizer, PosteriorVectorizer) for stream in streams):
+            by_utterance = [_tally(streams, speech).rows() for speech in utterances]
+            return [np.array(own) for own in zip(*by_utterance, strict=True)], []
+        held, rows, acoustic = [list(speech) for speech in utterances], [], []
+        for stream in streams:
+            tokens = stream.tokens(held, stream.vectorizer.takes)
+            rows.append(stream.vectorizer.transform(tokens))
+            acoustic.append(acoustic_scores(tokens if stream.vectorizer.takes is Form.STRINGS else []))
+        return rows, acoustic
+
+    def score_rows(
+        self, rows: Sequence[Any], seconds: np.ndarray, acoustic: Sequence[np.ndarray] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `score`, from each stream's rows."""
+        raw, first = [], 0
+        for entry, member in zip(self.manifest.members, self.members, strict=True):
+            own = slice(first, first := first + len(member))
+            scores = [classify(stream.classifier, x) for stream, x in zip(member, rows[own], strict=True)]
             raw.append(
-                streams.combine(entry.settings, scores, acoustic, recognisers, self.manifest.languages)
+                combine(
+                    member[0].system, scores, acoustic[own], list(entry.tokenizers), self.manifest.languages
+                )
             )
-        return self.calibrator.transform(np.stack(raw, axis=1), frames / FRAME_RATE), frames / FRAME_RATE
+        streams = np.stack(raw, axis=1)
+        seconds = seconds * has_evidence(streams)
+        return self.calibrator.transform(streams, seconds), seconds
+
+    def _try_out(self) -> None:
+        """Arrays of different models may broadcast, and answer all the same. So their sizes are checked."""
+        noise = np.random.default_rng(0).normal(0, 0.1, self.rate // 5).astype(np.float32)
+        piece = Piece(noise, self.rate, np.ones(frame_count(len(noise), self.rate), bool))
+        rows, _ = self.rows([[piece]], self.streams)
+        counts = {
+            own.classifier.decision_function(x).shape[1] for own, x in zip(self.streams, rows, strict=True)
+        }
+        languages = self.manifest.languages
+        if counts != {len(set(languages))} or self.calibrator.offsets_.shape != (
+            len(self.members),
+            len(languages),
+        ):
+            raise ValueError(f"its arrays are not for the {len(languages)} languages of model.json")
 
 
-class Stream:
-    """One tokenizer, and the classifier behind it."""
-
-    def __init__(self, folder: Path, member: MemberEntry, tokenizer: str, rate: int) -> None:
-        self.settings, self.rate = member.settings, rate
-        self.tokenizer = folder / "tokenizers" / tokenizer
-        self.units = read_units(self.tokenizer)
-        own = folder / "classifiers" / member.name
-        self._arrays = load_arrays(own / f"{tokenizer}.npz")
-        if isinstance(self.settings, schema.Soft):
-            self.scaling = streams.load_scaling(own / SCALING)
-            self.network = streams.frame_tokenizer(self.tokenizer)
-
-    def inputs(self, speech: Sequence[Speech]) -> Heard:
-        match self.settings:
-            case schema.Soft():
-                return np.array([_supervectors([self], own)[0] for own in speech]), None
-            case schema.Gmm():
-                statistics = self._ubm_statistics
-                found = {key: statistics(frames) for key, frames in self._mfccs(speech)}
-                return _rows(found, len(speech), statistics.width), None
-            case schema.Ivector():
-                from asmlid.steps_py.ivector.extractor import extract_from_audio, ivector_dimension
-
-                with _kaldi_log() as log:
-                    found = extract_from_audio(self.tokenizer, _numbered(speech), self.rate, log)
-                return _rows(found, len(speech), ivector_dimension(self.tokenizer)), None
-        strings = self._strings(speech)
-        if isinstance(self.settings, schema.Multigram):
-            return [streams.symbols(string, self.settings) for string in strings], None
-        counts = streams.count_strings(strings, len(self.units), self.settings)
-        return counts, streams.acoustic_scores(strings)
-
-    def classify(self, inputs: Any) -> np.ndarray:
-        if not isinstance(self.settings, schema.Ivector):
-            return self._classifier.decision_function(inputs)
-        with _kaldi_log() as log:
-            return self._load_classifier(log).decision_function(inputs)
-
-    def best_path(self, piece: np.ndarray, mask: np.ndarray) -> UnitString:
-        """The units of one piece, with lengths in 10 ms frames of speech."""
-        if not self.units:
-            raise DataError("this model is an i-vector system, which has no units")
-        if not isinstance(self.settings, schema.Soft):
-            return self._strings([[(piece, mask)]])[0]
-        if not mask.any():
-            return UnitString.empty()
-        labels = best_units(self.network(piece, self.rate, mask), len(self.units)).frame_labels()
-        return UnitString.from_frames(np.repeat(labels, self.network.stride)[: mask.sum()])
-
-    def _load_classifier(self, log: Path) -> Any:
-        return streams.make_classifier(self.settings, self.tokenizer, log).load_arrays(self._arrays)
-
-    @cached_property
-    def _classifier(self) -> Any:
-        return self._load_classifier(Path())
-
-    @cached_property
-    def _ubm_statistics(self) -> Any:
-        from asmlid.steps_py.tokenizers.quantisers import UbmStatistics
-
-        return UbmStatistics(self.tokenizer)
-
-    @cached_property
-    def _decoder(self) -> Any:
-        from asmlid.steps_py.hmm.decode import load_dense
-
-        return load_dense(self.tokenizer)
-
-    def _mfccs(self, speech: Sequence[Speech]) -> Iterator[tuple[str, np.ndarray]]:
-        with _kaldi_log() as log:
-            yield from Mfcc(self.tokenizer / MFCC_CONF, self.rate)(_numbered(speech), log)
-
-    def _strings(self, speech: Sequence[Speech]) -> list[UnitString]:
-        found = {int(key): self._decoder.decode(frames) for key, frames in self._mfccs(speech)}
-        return [found.get(number, UnitString.empty()) for number in range(len(speech))]
-
-
-def _supervectors(soft: Sequence[Stream], speech: Speech) -> list[np.ndarray]:
-    """One utterance's supervector for each stream, in one pass over its audio."""
-    counts = [stream.scaling.count() for stream in soft]
-    for piece, mask in speech:
-        if mask.any():
-            for stream, statistics in zip(soft, counts, strict=True):
-                statistics.add(stream.network(piece, stream.rate, mask))
-    return [stream.scaling.scale(statistics) for stream, statistics in zip(soft, counts, strict=True)]
-
-
-def _numbered(speech: Sequence[Speech]) -> Audio:
-    return [(f"{number:09d}", [piece for piece, _ in own]) for number, own in enumerate(speech)]
-
-
-def _rows(found: dict[str, np.ndarray], count: int, width: int) -> np.ndarray:
-    rows = np.zeros((count, width), np.float32)
-    for key, vector in found.items():
-        rows[int(key)] = vector
-    return rows
-
-
-@contextmanager
-def _kaldi_log() -> Iterator[Path]:
-    """A place for logs that is kept only if something fails, since the model folder may be read-only."""
-    folder = Path(tempfile.mkdtemp(prefix="asmlid-"))
-    yield folder / "kaldi.log"
-    shutil.rmtree(folder)
+def _tally(streams: Sequence[Stream], speech: Speech) -> Tally:
+    tally = Tally(streams)
+    for piece in speech:
+        tally.add(piece)
+    return tally

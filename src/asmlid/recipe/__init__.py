@@ -1,1 +1,1 @@
-"""The recipe: what each stage makes, and from what."""
+"""What surrounds run.sh: its options, their checks, and the names that its loops run over."""

@@ -1,65 +1,128 @@
-"""Handing a planned run to run.sh, under a lock on its experiment folder."""
+"""Before stage 0: checking the options of a run, and turning them into the variables of run.sh."""
 
-import fcntl
-import os
-import signal
-import sys
-import threading
-import time
 from pathlib import Path
-from typing import NoReturn
+from shlex import quote
 
-from asmlid.recipe.plan import STAGES, Plan
-from asmlid.utils.config.schema import Encoder
-from asmlid.utils.errors import AsmlidError
+import msgspec
+
+from asmlid.recipe.checks import check_tables, read_sources
+from asmlid.recipe.options import Options, command_line
+from asmlid.recipe.plan import CONFIG, LAST_STAGE, LOCK, PLANNED, RUN, Plan
+from asmlid.recipe.shell import assignments
+from asmlid.steps.import_data import audio_digest, tables_digest
+from asmlid.tables import complete_config, hears_audio, make_tokenizer, members_of
+from asmlid.utils.config.load import load_config, unknown
+from asmlid.utils.config.schema import Config
+from asmlid.utils.datadir import DataDir
+from asmlid.utils.errors import ConfigError
+from asmlid.utils.jobs import Jobs
 from asmlid.utils.kaldi.install import kaldi_binary
+from asmlid.utils.parts import Tokenizer, Training
+from asmlid.utils.stamps import digest
 
-_RUN_SH = Path(__file__).parents[1] / "run.sh"
-_DYING_SECONDS = 2
+_FUNCTIONS = Path(__file__).parents[1] / "utils/recipe.sh"
 
 
-def check_tools(plan: Plan) -> None:
+def launch(options: Options, directory: Path) -> str:
+    """Check all that can be checked now, and touch nothing. Return the bash code that starts the run."""
+    exp, first, last = options["exp"], options.get("stage", 0), options.get("stop_stage", LAST_STAGE)
+    if last < first:
+        raise ConfigError(f"--stop-stage {last} comes before --stage {first}")
+    Jobs(options.get("nj"), options.get("cmd", "local"))
+    name = options.get("config", "default")
+    config = load_config(name)
+    try:
+        config = complete_config(config)
+    except ConfigError as error:
+        raise ConfigError(f"{name}: {error}") from None
+    plan, tokenizers = _plan(options, directory, config)
+    data = {} if plan.synthetic else read_sources(plan)
+    if data:
+        check_tables(plan, data)
+    _check_tools(plan, tokenizers, first)
+
+    start = {
+        "files": {RUN: plan, CONFIG: config, PLANNED: _planned_sets(plan, config, data)},
+        "systems": plan.systems,
+        "members": [member for name in plan.systems for member in members_of(config, name)],
+        "sets": [*plan.sources, plan.cuts],
+        "exports": any(hears_audio(config, name) for name in plan.systems),
+    }
+    variables = {
+        "exp": exp.absolute(),
+        "config": exp.absolute() / CONFIG,
+        "first_stage": first,
+        "last_stage": last,
+        "demo": plan.synthetic,
+        "given": list(plan.sources),
+        "folder": {name: source.folder for name, source in plan.sources.items()},
+        "training": {name: source.training for name, source in plan.sources.items()},
+        "needs_audio": plan.needs_audio,
+        "others": plan.others,
+        "train": plan.train,
+        "tests": plan.tests,
+        "development": plan.development,
+        "cuts": plan.cuts,
+        "ASMLID_EXP": exp.resolve(),
+    } | {f"ASMLID_{name.upper()}": options.get(name) for name in ("nj", "cmd", "force", "allow_old_code")}
+    return "\n".join(
+        [
+            f"source {quote(str(_FUNCTIONS))}",
+            assignments(variables),
+            f"export {' '.join(name for name in variables if name.startswith('ASMLID_'))}",
+            f'cd {quote(str(directory))}\nmkdir -p "$exp"\nexec {LOCK}>>"$exp/.lock"',
+            f'asmlid start-run "$exp" <<<{quote(msgspec.json.encode(start).decode())}',
+        ]
+    )
+
+
+def _plan(options: Options, directory: Path, config: Config) -> tuple[Plan, list[Tokenizer]]:
+    names = options["systems"].split(",") if "systems" in options else config.run.systems
+    systems = list(dict.fromkeys(filter(None, map(str.strip, names))))
+    if not systems:
+        raise ConfigError("no system to run: name one with --systems")
+    for name in systems:
+        if name not in config.systems:
+            raise ConfigError(unknown("system", name, config.systems))
+    used = {config.systems[member]["tokenizer"] for name in systems for member in members_of(config, name)}
+    tokenizers = [make_tokenizer(config.tokenizers[name]) for name in sorted(used)]
+    flags: Options = {name: name in options for name in ("allow_overlap", "open_set", "embed_audio")}
+    plan = Plan(command=command_line(options, directory), directory=str(directory), systems=systems, **flags)
+    plan.needs_audio, plan.synthetic = any(own.hears_audio for own in tokenizers), "train" not in options
+    exp = options["exp"]
+    data = {"train": exp / "corpus/train", "test": [exp / "corpus/test"]} if plan.synthetic else options
+    plan.train = plan.add(data["train"], exp, training=True)
+    plan.tests = list(dict.fromkeys(plan.add(folder, exp, training=False) for folder in data.get("test", [])))
+    plan.acoustic, plan.transcribed, plan.dev = (
+        plan.add(data[role], exp, training=True) if role in data else None
+        for role in ("acoustic", "transcribed", "dev")
+    )
+    plan.others = str(data["others"].resolve()) if "others" in data else None
+    return plan, tokenizers
+
+
+def _check_tools(plan: Plan, tokenizers: list[Tokenizer], first_stage: int) -> None:
     """Install Kaldi if need be, and refuse at once what would fail hours later."""
     for name in ("compute-mfcc-feats", "gmm-latgen-faster", "ivector-extract", "fstcompile"):
         kaldi_binary(name)
-    members = [member for system in plan.systems for member in plan.members(system).values()]
-    for settings in plan.tokenizers(members).values():
-        if isinstance(settings, Encoder) and plan.first_stage <= STAGES.index("units"):
-            from asmlid.steps_py.encoder.train import check
-
-            check(settings)
-
-
-def lock(exp: Path) -> None:
-    """The stages inherit the lock, so it lasts until the last of them ends, however that happens."""
-    exp.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(exp / ".lock", os.O_CREAT | os.O_WRONLY, 0o666)
-    os.set_inheritable(descriptor, True)
-    # The processes of a run that was just killed need a moment to go.
-    for _ in range(10 * _DYING_SECONDS):
-        try:
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.1)
-    raise AsmlidError(f"another run is using {exp}; wait for it, or choose another --exp")
+    for tokenizer in tokenizers:
+        # Later stages run on the stored layers, and so need no checkpoint and no network.
+        if first_stage <= 3:
+            tokenizer.check()
+        if not tokenizer.hears_audio:
+            for name in filter(None, [plan.train, plan.dev, *plan.tests]):
+                tokenizer.depends_on(Training(Path(plan.sources[name].folder)))
+            if plan.others:
+                raise ConfigError(
+                    "--others needs audio; give an external system's other languages the label `none`"
+                )
 
 
-def become_run_sh(exp: Path, first: int, last: int) -> NoReturn:
-    variables = {"EXP": exp.absolute(), "STAGE": first, "STOP_STAGE": last, "PYTHON": sys.executable}
-    environment = os.environ | {f"ASMLID_{name}": str(value) for name, value in variables.items()}
-    os.execvpe("bash", ["bash", str(_RUN_SH)], environment)
-
-
-def join_run(exp: Path) -> None:
-    """Make a stage stop when its run.sh is killed. A stage that was started by hand takes the lock."""
-    if "ASMLID_EXP" not in os.environ:
-        lock(exp)
-        return
-    shell = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == shell:
-            time.sleep(0.2)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _planned_sets(plan: Plan, config: Config, data: dict[str, DataDir]) -> dict[str, str]:
+    """By output: a digest that changes when stage 0 must run again."""
+    planned = {f"data/{plan.cuts}": digest(config.calibration)}
+    for name, source in plan.sources.items():
+        content = [tables_digest(data[name]), plan.needs_audio and audio_digest(data[name])] if data else None
+        planned[f"data/{name}"] = digest([config.data, source.training, content])
+        planned[f"data/{name}/audio"] = planned[f"data/{name}"]
+    return planned

@@ -1,45 +1,55 @@
 """Fenons: frequent sequences of codewords, each with an HMM (Harbeck and Ohler, section 4.2)."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from asmlid.steps_py.hmm.kaldi_files import write_tokenizer
 from asmlid.steps_py.hmm.model import HmmSet
+from asmlid.steps_py.hmm.tokenizer import Hmm
 from asmlid.steps_py.hmm.train import train_from_segments
-from asmlid.utils.config.schema import Fenon
+from asmlid.steps_py.tokenizers.quantisers import Quantiser
+from asmlid.utils.config.schema import Count, Units
 from asmlid.utils.errors import DataError
+from asmlid.utils.parts import Corpus, Needs, Training
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.shards import sample
-from asmlid.utils.sets.string_set import read_strings
+from asmlid.utils.sets.string_set import Strings
 from asmlid.utils.sets.units import UnitString
 from asmlid.utils.stamps import Workspace
 
 _MULTIGRAM_SYMBOLS = 5_000_000
 
 
-class Segmenter(Protocol):
-    """The multigram model."""
+@dataclass(kw_only=True, eq=False)
+class Fenon(Hmm):
+    """It joins a codebook of `steps_py` to the multigram model of `local`, and so lives above both."""
 
-    @property
-    def entries_(self) -> list[tuple[int, ...]]: ...
-    def fit(self, strings: Sequence[np.ndarray]) -> object: ...
-    def segment(self, string: np.ndarray) -> np.ndarray: ...
+    gaussians: Count = 8
+    start: str = "codebook"
+    units: Units = 128
+    max_length: Annotated[int, Meta(ge=2)] = 4
+
+    def starts_from(self) -> dict[str, type]:
+        return {self.start: Quantiser}
+
+    def needs(self, corpus: Corpus) -> Needs:
+        return Needs(features="mfcc", start=self.start)
+
+    def fit(self, space: Workspace, training: Training) -> None:
+        """Steps 2 to 6. The codebook is step 1; decoding and the language models are steps 7 and 8."""
+        labels, names = label_fenons(HmmSet.read(training.start.folder), training.labels, self)
+        hmms, _ = train_from_segments(space, "fenons", FeatureSet.read(training.feats), labels, names, self)
+        write_tokenizer(space, hmms, self, training.feats)
 
 
-def train_fenons(
-    space: Workspace,
-    codebook_dir: Path,
-    quantised: Path,
-    feats_dir: Path,
-    multigram: Segmenter,
-    settings: Fenon,
-) -> None:
-    """Steps 2 to 6. The codebook is step 1; decoding and the language models are steps 7 and 8."""
-    codebook = HmmSet.read(codebook_dir)
-    strings = {key: string for key, string in read_strings(quantised) if len(string.units)}
+def label_fenons(codebook: HmmSet, strings: Strings, settings: Fenon) -> tuple[Strings, list[str]]:
+    """Segment strings of codewords by one multigram model. Return them as fenons, and the fenons' names."""
+    from asmlid.local.backends.multigram import Multigram
+
+    multigram = Multigram(n_units=len(codebook.units), max_length=settings.max_length)
     symbols = [string.units for string in strings.values()]
     multigram.fit(sample(symbols, list(map(len, symbols)), _MULTIGRAM_SYMBOLS))
     entries = multigram.entries_
@@ -54,7 +64,7 @@ def train_fenons(
         frames += np.bincount(segments[key].units, segments[key].lengths, len(entries))
     if np.count_nonzero(frames) < settings.units:
         raise DataError(
-            f"too little speech for {settings.units} fenons in {space.out.name}: "
+            f"too little speech for {settings.units} fenons: "
             f"the multigram model uses only {np.count_nonzero(frames)} sequences"
         )
 
@@ -62,8 +72,7 @@ def train_fenons(
     nearest = _nearest_fenons(codebook, entries, fenons)
     labels = {key: UnitString(nearest[string.units], string.lengths) for key, string in segments.items()}
     names = ["+".join(codebook.units[symbol] for symbol in entries[fenon]) for fenon in fenons]
-    hmms, _ = train_from_segments(space, "fenons", FeatureSet.read(feats_dir), labels, names, settings)
-    write_tokenizer(space, hmms, settings, feats_dir)
+    return labels, names
 
 
 def _absorb_short(string: UnitString, shortest: int) -> UnitString:

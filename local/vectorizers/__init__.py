@@ -1,0 +1,1 @@
+"""Vectorizers: from what a tokenizer gives to a row for each utterance."""

@@ -1,0 +1,58 @@
+"""The options of `asmlid run`, and going on with those of an experiment's last run."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from asmlid.recipe.plan import RUN, read_run
+from asmlid.utils.errors import ConfigError
+
+Options = dict[str, Any]
+"""By parameter name, those options that were given."""
+
+DATA = ("train", "test", "acoustic", "transcribed", "dev", "others")
+_THIS_RUN_ALONE = ("stage", "stop_stage", "force")
+
+
+def resolve(arguments: Sequence[str], parse: Callable[[Sequence[str]], Options]) -> tuple[Options, Path]:
+    """Return the options with absolute paths, and the directory to run in.
+
+    Without data options, those of the experiment's last run hold, except for any that are given now.
+    """
+    directory = Path.cwd()
+    options = _absolute(parse(arguments), directory)
+    has_data = any(name in options for name in DATA)
+    if has_data and "train" not in options:
+        raise ConfigError("--train is missing; give every data option again, or none to keep the last run's")
+    resumes = not has_data and ("exp" in options or options.get("stage"))
+    exp = options.setdefault("exp", directory / ("exp/run" if has_data else "exp/demo"))
+    if resumes and (exp / RUN).exists():
+        last = read_run(exp)
+        earlier = _absolute(parse(shlex.split(last["command"])[2:]), Path(last["directory"]))
+        options = {name: earlier[name] for name in earlier if name not in _THIS_RUN_ALONE} | options
+        # Commands in wav.scp, and paths that are relative there, count from where the first run started.
+        directory = Path(last["directory"]) if Path(last["directory"]).is_dir() else directory
+    return options, directory
+
+
+def command_line(options: Options, directory: Path) -> str:
+    """The command that gives these options, when it is run in that directory."""
+    words = ["asmlid", "run"]
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, Path) and item.is_relative_to(directory):
+                item = item.relative_to(directory)
+            words += [flag] if item is True else [flag, str(item)]
+    return shlex.join(words)
+
+
+def _absolute(options: Options, directory: Path) -> Options:
+    options = dict(options)
+    for name in options.keys() & {*DATA, "exp"}:
+        given = options[name]
+        options[name] = [directory / path for path in given] if name == "test" else directory / given
+    if "config" in options and (directory / options["config"]).is_file():
+        options["config"] = str(directory / options["config"])
+    return options

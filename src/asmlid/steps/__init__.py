@@ -1,0 +1,1 @@
+"""The steps: each makes one stamped output from the inputs that it is given."""

@@ -1,0 +1,79 @@
+"""`asmlid calibrate`: from one system's raw scores, or several systems', to log-likelihoods."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from asmlid.local.evaluation.calibration import Calibrator
+from asmlid.local.evaluation.scores import Scores
+from asmlid.model.bundle import CALIBRATION
+from asmlid.model.members import has_evidence
+from asmlid.steps.labels import Labels, label_inputs
+from asmlid.utils.errors import ConfigError, DataError
+from asmlid.utils.sets.arrays import save_arrays
+from asmlid.utils.stamps import Builder, Workspace
+
+
+def calibrate(
+    builder: Builder,
+    members: Sequence[Path],
+    out: Path,
+    dev: Path,
+    tests: Sequence[Path],
+    held_out: Sequence[Path],
+    folds: int,
+) -> None:
+    """Learn on `dev`, and write `<set>.tsv` for each other set. `members` hold raw scores under those names.
+
+    A trial of a `held_out` set is calibrated without the trials of `dev` that are in its fold.
+    """
+    sets = [*tests, *held_out]
+    if len({folder.name for folder in sets}) < len(sets):
+        raise ConfigError("two sets have folders of the same name, which their score files would share")
+
+    def make(space: Workspace) -> None:
+        development = Labels(dev)
+        raw, languages = _read(members, development)
+        truth = Scores([], languages, np.zeros(0)).columns_of(development.languages, str(members[0]))
+        trials = raw, _seconds(raw, development), truth
+        calibrator = Calibrator().fit(*trials)
+        save_arrays(space.staging / CALIBRATION, calibrator.to_arrays())
+        for folder in sets:
+            labels = Labels(folder)
+            streams = _read(members, labels)[0]
+            seconds = _seconds(streams, labels)
+            values = calibrator.transform(streams, seconds)
+            if folder in held_out:
+                own, theirs = labels.folds(folds)[0], development.folds(folds)[0]
+                for fold in np.unique(own):
+                    without = Calibrator().fit(*(column[theirs != fold] for column in trials))
+                    values[own == fold] = without.transform(streams[own == fold], seconds[own == fold])
+            Scores(labels.ids, languages, values).write(space.staging / f"{folder.name}.tsv")
+
+    builder.build(
+        out,
+        make,
+        [[folder.name for folder in tests], [folder.name for folder in held_out], folds],
+        dev_scores=[_file(member, dev) for member in members],
+        scores=[_file(member, folder) for member in members for folder in sets],
+        data=[path for folder in (dev, *sets) for path in label_inputs(folder)],
+    )
+
+
+def _file(member: Path, data: Path) -> Path:
+    return member / f"{data.name}.tsv"
+
+
+def _read(members: Sequence[Path], labels: Labels) -> tuple[np.ndarray, list[str]]:
+    """A set's (trials, members, languages) raw scores, and the languages."""
+    paths = [_file(member, labels.set.folder) for member in members]
+    systems = [Scores.read(path).select(labels.ids, str(path)) for path in paths]
+    for path, scores in zip(paths, systems, strict=True):
+        if scores.languages != systems[0].languages:
+            raise DataError(f"{path}: has other languages than {paths[0]}")
+    return np.stack([scores.values for scores in systems], axis=1), systems[0].languages
+
+
+def _seconds(raw: np.ndarray, labels: Labels) -> np.ndarray:
+    return labels.seconds * has_evidence(raw)

@@ -1,0 +1,56 @@
+"""`asmlid features` and `asmlid train-front-end`."""
+
+import shutil
+from pathlib import Path
+
+from asmlid.tables import read_tokenizer, tokenizer_table
+from asmlid.utils.config.load import CONF_DIR
+from asmlid.utils.datadir import TABLES
+from asmlid.utils.errors import ConfigError
+from asmlid.utils.files import write_json, write_text
+from asmlid.utils.parts import Tokenizer
+from asmlid.utils.sets.audio_set import AudioSet
+from asmlid.utils.sets.tokenizer_dir import MFCC_CONF, SETTINGS, model_files
+from asmlid.utils.stamps import Builder, Workspace
+
+
+def train_front_end(builder: Builder, tokenizer: Tokenizer, data: Path, out: Path) -> None:
+    """Write the settings and models of the features that a tokenizer has for itself."""
+    front_end, audio = tokenizer.own_front_end(), AudioSet(data)
+    if not front_end:
+        raise ConfigError("this kind of tokenizer has no front end of its own")
+
+    def make(space: Workspace) -> None:
+        front_end.fit_front_end(space, audio)
+        write_json(space.staging / SETTINGS, tokenizer_table(front_end))
+
+    confs = sorted(path for path in CONF_DIR.glob("*.conf") if path.name != MFCC_CONF)
+    builder.build(out, make, tokenizer_table(front_end), audio=audio.audio_folder, confs=confs)
+
+
+def make_features(builder: Builder, data: Path, out: Path, front_end: Path | None) -> None:
+    """Make a Kaldi data dir with feats.scp: MFCCs, or the features of a trained front end."""
+    audio, conf = AudioSet(data), CONF_DIR / MFCC_CONF
+
+    def make(space: Workspace) -> None:
+        from asmlid.steps_py.features import Mfcc, write_features
+
+        analyse = (
+            read_tokenizer(front_end).front_end(front_end, audio.rate)
+            if front_end
+            else Mfcc(conf, audio.rate)
+        )
+        write_features(space, audio, analyse)
+        # A tokenizer that is trained on the features keeps these, to make the same ones later.
+        for path in model_files(front_end) if front_end else [conf]:
+            if path.name != SETTINGS:
+                shutil.copyfile(path, space.staging / path.name)
+
+    builder.refuse_foreign(out, TABLES)
+    builder.build(out, make, audio=audio.audio_folder, front_end=front_end or conf)
+    # The tables stay out of the stamp, so that new labels leave the features fresh.
+    for name in TABLES:
+        if not (data / name).exists():
+            (out / name).unlink(missing_ok=True)
+        elif not (out / name).exists() or (out / name).read_bytes() != (data / name).read_bytes():
+            write_text(out / name, (data / name).read_text(encoding="utf-8"))

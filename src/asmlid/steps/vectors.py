@@ -1,0 +1,184 @@
+"""`asmlid train-vectorizer`, `vectorize` and `count`: from tokens to the rows that classifiers take."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from asmlid.model.bundle import SCALING
+from asmlid.model.members import acoustic_scores
+from asmlid.steps.descriptions import ACOUSTIC, VECTORIZER, WINDOWS, Rows, read_description
+from asmlid.tables import make_vectorizer, read_tokenizer, settings_of
+from asmlid.utils.config.schema import Settings
+from asmlid.utils.errors import ConfigError, DataError
+from asmlid.utils.files import write_json
+from asmlid.utils.parts import Form, Tokenizer, Vectorizer
+from asmlid.utils.sets.arrays import load_arrays, save_arrays
+from asmlid.utils.sets.audio_set import AudioSet
+from asmlid.utils.sets.shards import sample, split
+from asmlid.utils.sets.string_set import read_strings
+from asmlid.utils.sets.vector_set import write_rows
+from asmlid.utils.stamps import Builder, Stamp, Workspace, fingerprint
+
+_MATRICES = (Form.POSTERIORS, Form.FRAMES)
+
+
+def train_vectorizer(builder: Builder, system: Settings, folder: Path, tokens: Path, out: Path) -> None:
+    """Fit a system's vectorizer to what the tokenizer in `folder` made of the training set."""
+    vectorizer = make_vectorizer(system)
+    table = {"vectorizer": system["vectorizer"]} | settings_of(vectorizer)
+
+    def make(space: Workspace) -> None:
+        tokenizer = _fitting_tokenizer(vectorizer, folder, [tokens])
+        vectorizer.attach(tokenizer)
+        if vectorizer.sample_size:
+            vectorizer.fit(_sample(vectorizer, tokenizer, tokens))
+        if arrays := vectorizer.to_arrays():
+            save_arrays(space.staging / SCALING, arrays)
+        scaling = fingerprint(space.staging / SCALING) if arrays else ""
+        _describe(space, table, vectorizer, tokenizer, scaling)
+
+    builder.build(out, make, table, tokenizer=folder, tokens=tokens if vectorizer.sample_size else None)
+
+
+def vectorize(
+    builder: Builder, folder: Path, tokens: Sequence[Path], out: Path, windows: Path | None
+) -> None:
+    """Write a row for each utterance or, given the set as `windows`, for each window of its speech."""
+    if len(tokens) > 1 and not windows:
+        raise ConfigError("several inputs are the distorted copies of a training set, and need --windows")
+
+    def make(space: Workspace) -> None:
+        vectorizer, tokenizer = load_vectorizer(folder, tokens)
+        _write(space, vectorizer, tokenizer, tokens, windows)
+        write_json(
+            space.staging / VECTORIZER, msgspec.to_builtins(read_description(folder, VECTORIZER, Rows))
+        )
+
+    builder.build(out, make, vectorizer=folder, tokens=tokens, windows=windows)
+
+
+def count(builder: Builder, folder: Path, text: Path, out: Path, order: int) -> None:
+    """Both steps at once for n-gram counts, which need no training."""
+    vectorizer = make_vectorizer({"vectorizer": "counts", "order": order})
+    table = {"vectorizer": "counts"} | settings_of(vectorizer)
+
+    def make(space: Workspace) -> None:
+        tokenizer = read_tokenizer(folder)
+        _write(space, vectorizer.attach(tokenizer), tokenizer, [text], None)
+        _describe(space, table, vectorizer, tokenizer, "")
+
+    builder.build(out, make, table, tokenizer=folder, tokens=text)
+
+
+def load_vectorizer(folder: Path, tokens: Sequence[Path] = ()) -> tuple[Vectorizer, Tokenizer]:
+    """The trained vectorizer in a folder, and its tokenizer."""
+    rows, stamp = read_description(folder, VECTORIZER, Rows), Stamp.read(folder)
+    sources = stamp.inputs(folder, "tokenizer") if stamp else []
+    if not (sources and sources[0].exists() and fingerprint(sources[0]) == rows.tokenizer_fingerprint):
+        raise DataError(f"{folder}: its tokenizer has changed or gone; run `asmlid train-vectorizer` again")
+    vectorizer = make_vectorizer(rows.settings)
+    tokenizer = _fitting_tokenizer(vectorizer, sources[0], tokens)
+    return vectorizer.attach(tokenizer).load_arrays(
+        load_arrays(folder / SCALING) if rows.scaling else {}
+    ), tokenizer
+
+
+def _fitting_tokenizer(vectorizer: Vectorizer, folder: Path, tokens: Sequence[Path]) -> Tokenizer:
+    tokenizer = read_tokenizer(folder)
+    if vectorizer.takes not in tokenizer.forms():
+        raise ConfigError(
+            f"{folder}: gives {tokenizer.forms()[0]}, but this vectorizer takes {vectorizer.takes}"
+        )
+    for source in tokens:
+        for _, maker in stamp.sources.get("tokenizer", []) if (stamp := Stamp.read(source)) else []:
+            if maker != fingerprint(folder):
+                raise DataError(f"{source}: was decoded by another tokenizer than {folder}")
+    return tokenizer
+
+
+def _describe(
+    space: Workspace, table: Settings, vectorizer: Vectorizer, tokenizer: Tokenizer, scaling: str
+) -> None:
+    folder = tokenizer.folder
+    rows = Rows(
+        table,
+        vectorizer.gives,
+        scaling,
+        folder.name,
+        fingerprint(folder),
+        len(tokenizer.inventory),
+        tokenizer.recognised_language(),
+    )
+    write_json(space.staging / VECTORIZER, msgspec.to_builtins(rows))
+
+
+def _sample(vectorizer: Vectorizer, tokenizer: Tokenizer, source: Path) -> list[Any]:
+    if vectorizer.takes in _MATRICES:
+        from asmlid.utils.sets.feature_set import FeatureSet
+
+        return [rows for _, rows in FeatureSet.read(source).sample(vectorizer.sample_size)]
+    items = [item for item in _read(vectorizer, tokenizer, source).values() if item is not None]
+    return sample(items, [1] * len(items), vectorizer.sample_size)
+
+
+def _read(vectorizer: Vectorizer, tokenizer: Tokenizer, source: Path) -> dict[str, Any]:
+    if vectorizer.takes is Form.STRINGS:
+        return dict(read_strings(source, tokenizer.inventory))
+    from asmlid.utils.sets.kaldi_vectors import VECTORS, read_kaldi_vectors
+
+    return {key: own if own.any() else None for key, own in read_kaldi_vectors(source / VECTORS).items()}
+
+
+def _write(
+    space: Workspace,
+    vectorizer: Vectorizer,
+    tokenizer: Tokenizer,
+    tokens: Sequence[Path],
+    windows: Path | None,
+) -> None:
+    if windows and vectorizer.takes is not Form.POSTERIORS:
+        raise ConfigError(f"--windows is for unit posteriors, not {vectorizer.takes}")
+    if vectorizer.takes in _MATRICES:
+        ids, blocks = _in_jobs(space, vectorizer, tokens, windows)
+    else:
+        items = _read(vectorizer, tokenizer, tokens[0])
+        if not items:
+            raise DataError(f"{tokens[0]}: has no utterances")
+        ids, blocks = list(items), [vectorizer.transform(items.values())]
+        if vectorizer.takes is Form.STRINGS:
+            np.save(space.staging / ACOUSTIC, acoustic_scores(items.values()))
+    write_rows(space.staging, ids, blocks)
+
+
+def _in_jobs(
+    space: Workspace, vectorizer: Vectorizer, tokens: Sequence[Path], windows: Path | None
+) -> tuple[list[str], Iterable[Any]]:
+    from asmlid.steps.windows import training_windows
+    from asmlid.utils.sets.feature_set import FeatureSet
+
+    first, *_ = copies = [FeatureSet.read(folder) for folder in tokens]
+    if windows:
+        ids, spans = training_windows(AudioSet(windows), copies)
+        (space.staging / WINDOWS).touch()
+    else:
+        ids, spans = (
+            first.ids,
+            [[(first.entries[key], 0, rows)] if rows else [] for key, rows in first.frames.items()],
+        )
+    # A row of a shard weighs 50 kB however short its window is.
+    sizes = [max(sum(end - start for _, start, end in own) / 100, 2) for own in spans]
+    return ids, space.imap("vectorize", _transform, [(vectorizer, shard) for shard in split(spans, sizes)])
+
+
+def _transform(vectorizer: Vectorizer, rows: list[list[tuple[str, int, int]]]) -> Any:
+    from asmlid.utils.archives import read_entry
+
+    read = lru_cache(maxsize=64)(read_entry)
+    return vectorizer.transform(
+        np.concatenate([read(entry)[start:end] for entry, start, end in spans]) if spans else None
+        for spans in rows
+    )

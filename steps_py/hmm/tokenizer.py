@@ -1,0 +1,61 @@
+"""What the tokenizers that decode MFCCs with a loop of HMMs have in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from msgspec import Meta
+
+from asmlid.steps_py.hmm.model import HmmSet
+from asmlid.utils.config.schema import Count, Positive
+from asmlid.utils.errors import DataError
+from asmlid.utils.parts import Form, FrontEnd, Tokenizer, Utterances
+from asmlid.utils.sets.tokenizer_dir import MFCC_CONF
+from asmlid.utils.sets.units import UnitString
+
+Iterations = Annotated[int, Meta(ge=2)]
+
+
+@dataclass(kw_only=True, eq=False)
+class UnitLoop(Tokenizer):
+    """Any unit may follow any other. The settings weight that loop, in both decoders."""
+
+    gives: ClassVar[tuple[Form, ...]] = (Form.STRINGS,)
+    features = "mfcc"
+
+    acoustic_scale: Positive = 0.1
+    unit_cost: float = 1.0
+
+    def load(self, folder: Path) -> Self:
+        self.hmms = HmmSet.read(folder)
+        return super().load(folder)
+
+    def front_end(self, folder: Path, rate: int) -> FrontEnd:
+        from asmlid.steps_py.features import Mfcc
+
+        return Mfcc(folder / MFCC_CONF, rate)
+
+    def transform(self, utterances: Utterances) -> Iterator[tuple[str, UnitString]]:
+        for key, frames in utterances:
+            if frames.shape[1] != self.hmms.dimension:
+                raise DataError(
+                    f"{self.folder} takes {self.hmms.dimension} features a frame, not {frames.shape[1]}"
+                )
+            yield key, self._decoder.decode(frames)
+
+    @cached_property
+    def _decoder(self) -> Any:
+        from asmlid.steps_py.hmm.dense import DenseDecoder
+
+        return DenseDecoder(self.hmms, self)
+
+
+@dataclass(kw_only=True, eq=False)
+class Hmm(UnitLoop):
+    """Left-to-right units whose states are mixtures of Gaussians, trained by Kaldi."""
+
+    states: Annotated[int, Meta(ge=1, le=10)] = 3
+    gaussians: Count = 32
+    iterations: Iterations = 12
