@@ -14,10 +14,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from asmlid.local.backends.counts import n_columns, ngram_lengths, suffix_columns
+from asmlid.utils.errors import DataError
 
 _EM_ITERATIONS = 100
 _EM_TOLERANCE = 1e-4
 _MMI_ITERATIONS = 30
+# A share of 1 would give an unseen n-gram no probability at all.
+_MOST_LOGIT = 10.0
 
 
 @dataclass
@@ -93,11 +96,13 @@ class HeldOut:
         return self.events @ np.log(self.frequencies.probabilities(shares)[-1])
 
 
-def likelihood_shares(own: HeldOut) -> np.ndarray:
-    """Deleted interpolation by EM, on a language's own held-out strings."""
-    shares, counts = np.full(len(own.frequencies.values), 0.5), own.events.sum(axis=0)
+def likelihood_shares(views: list[HeldOut]) -> np.ndarray:
+    """Deleted interpolation by EM: one set of shares, from each language's view of its own strings."""
+    shares = np.full(len(views[0].frequencies.values), 0.5)
+    counts = [own.events.sum(axis=0) for own in views]
     for _ in range(_EM_ITERATIONS):
-        made, offered = own.frequencies.usage(shares, counts)
+        usages = [own.frequencies.usage(shares, events) for own, events in zip(views, counts, strict=True)]
+        made, offered = np.sum(usages, axis=0)
         # One imagined event each way keeps a share off 0 and 1, and at a half where there is no data.
         previous, shares = shares, (made + 1) / (offered + 2)
         if np.abs(shares - previous).max() < _EM_TOLERANCE:
@@ -110,7 +115,8 @@ class MutualInformation:
     """The MMI objective: the log posterior of the true language, summed over class-balanced strings.
 
     Posteriors come from the mean log-probability per symbol times one learned scale. The models' own
-    posteriors are all but 0 or 1 after a few hundred symbols, and would give no gradient.
+    posteriors are all but 0 or 1 after a few hundred symbols, and would give no gradient. All
+    languages have the same shares.
     """
 
     views: list[HeldOut]
@@ -124,9 +130,7 @@ class MutualInformation:
 
         scores = np.full((len(self.y), len(self.views)), -np.inf)
         for language, view in enumerate(self.views):
-            scores[view.rows, language] = (
-                scale * view.log_likelihoods(shares[language]) / self.lengths[view.rows]
-            )
+            scores[view.rows, language] = scale * view.log_likelihoods(shares) / self.lengths[view.rows]
         sizes = np.bincount(self.y)
         balance = len(self.y) / np.count_nonzero(sizes) / sizes[self.y]
         truth = np.arange(len(self.y)), self.y
@@ -137,10 +141,14 @@ class MutualInformation:
         for language, view in enumerate(self.views):
             slope = slopes[view.rows, language]
             counts = (scale * slope / self.lengths[view.rows]) @ view.events
-            made, offered = view.frequencies.usage(shares[language], counts)
-            gradient[language] = made - shares[language] * offered
+            made, offered = view.frequencies.usage(shares, counts)
+            gradient += made - shares * offered
             scale_gradient += slope @ scores[view.rows, language]
-        return balance @ log_posteriors[truth], gradient, scale_gradient
+        value = balance @ log_posteriors[truth]
+        if not np.isfinite([value, *gradient]).all():
+            # L-BFGS would stop here, and call it convergence.
+            raise DataError(f"discriminative interpolation has no finite objective at weights {shares}")
+        return value, gradient, scale_gradient
 
     def best_scale(self, shares: np.ndarray) -> float:
         """At most the mean length, where the posteriors are the models' own."""
@@ -159,12 +167,13 @@ class MutualInformation:
         from scipy.optimize import minimize
         from scipy.special import expit, logit
 
-        scale, origin = self.best_scale(start), logit(start)
+        scale, origin = self.best_scale(start), np.clip(logit(start), -_MOST_LOGIT, _MOST_LOGIT)
 
-        def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient, _ = self.evaluate(expit(origin + step.reshape(start.shape)), scale)
-            return step @ step / 2 - value, step - gradient.ravel()
+        def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient, _ = self.evaluate(expit(logits), scale)
+            step = logits - origin
+            return step @ step / 2 - value, step - gradient
 
         options = {"maxiter": _MMI_ITERATIONS, "ftol": 1e-5}
-        found = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
-        return expit(origin + found.x.reshape(start.shape))
+        bounds = [(-_MOST_LOGIT, _MOST_LOGIT)] * len(origin)
+        return expit(minimize(loss, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)

@@ -83,8 +83,13 @@ class Lsi:
 
 def unit_length(vectors: csr_array) -> csr_array:
     """Scale rows in place. Rows of zeros stay so."""
-    squares = csr_array((vectors.data**2, vectors.indices, vectors.indptr), shape=vectors.shape)
-    return _divide_rows(vectors, np.sqrt(squares.sum(axis=1)))
+    return _divide_rows(vectors, row_lengths(vectors))
+
+
+def row_lengths(vectors: csr_array) -> np.ndarray:
+    """What `unit_length` divides by: the Euclidean length, or 1 for a row of zeros."""
+    squares = csr_array((vectors.data**2, vectors.indices, vectors.indptr), shape=vectors.shape).sum(axis=1)
+    return np.sqrt(np.where(squares > 0, squares, 1))
 
 
 def _divide_rows(matrix: csr_array, divisors: np.ndarray) -> csr_array:

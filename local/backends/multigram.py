@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from asmlid.local.backends.estimator import rows_by_language
+from asmlid.local.backends.handicaps import fair_offsets
 from asmlid.local.backends.lexicon_search import PAD, Text, Trie, best_paths, forward_backward
 from asmlid.utils.config.schema import Count
 from asmlid.utils.errors import ConfigError
@@ -159,7 +160,7 @@ class Multigram:
 class MultigramClassifier(Classifier):
     """A `Multigram` for each language (section 4.1).
 
-    A score is the log-probability of the best segmentation, per symbol.
+    A score is the log-probability of the best segmentation, per symbol, plus `offsets_`: see `handicaps`.
     """
 
     takes = (Form.SEQUENCES,)
@@ -174,13 +175,25 @@ class MultigramClassifier(Classifier):
         rows: np.ndarray | None = None,
         groups: np.ndarray | None = None,
     ) -> Self:
-        languages = progress(rows_by_language(y, rows), "multigrams")
-        self.models_ = [self._new_model().fit([X[row] for row in own]) for own in languages]
+        def train(languages: list[np.ndarray]) -> list[Multigram]:
+            return [
+                self._new_model().fit([X[row] for row in own]) for own in progress(languages, "multigrams")
+            ]
+
+        spoken = np.array([len(string) > 0 for string in X])
+        languages = [own[spoken[own]] for own in rows_by_language(y, rows)]
+        self.models_ = train(languages)
+        self.offsets_ = fair_offsets(
+            y,
+            languages,
+            groups,
+            lambda rows: _per_symbol(self.models_, [X[row] for row in rows]),
+            lambda kept, rows: _per_symbol(train(kept), [X[row] for row in rows]),
+        )
         return self
 
     def decision_function(self, X: Sequence[np.ndarray]) -> np.ndarray:
-        lengths = np.array([max(len(string), 1) for string in X])
-        return np.column_stack([model.score_samples(X) / lengths for model in self.models_])
+        return _per_symbol(self.models_, X) + np.outer([len(string) > 0 for string in X], self.offsets_)
 
     def markers(self, top: int) -> list[list[Ngram]]:
         """Of a language's common entries, those whose use gains it most over the other languages."""
@@ -199,6 +212,7 @@ class MultigramClassifier(Classifier):
             "spellings": np.vstack([model.spellings_ for model in self.models_]),
             "counts": np.concatenate([model.counts_ for model in self.models_]),
             "ends": np.cumsum([len(model.counts_) for model in self.models_]),
+            "offsets": self.offsets_,
         }
 
     def load_arrays(self, arrays: Arrays) -> Self:
@@ -207,10 +221,16 @@ class MultigramClassifier(Classifier):
             self._new_model().load_arrays({"spellings": spellings, "counts": counts})
             for spellings, counts in zip(*parts, strict=True)
         ]
+        self.offsets_ = arrays.get("offsets", np.zeros(len(self.models_)))
         return self
 
     def _new_model(self) -> Multigram:
         return Multigram(n_units=self.n_units, max_length=self.max_length, iterations=self.iterations)
+
+
+def _per_symbol(models: list[Multigram], strings: Sequence[np.ndarray]) -> np.ndarray:
+    lengths = np.array([max(len(string), 1) for string in strings])
+    return np.column_stack([model.score_samples(strings) / lengths for model in models])
 
 
 def _count_neighbours(path: Text, n_entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

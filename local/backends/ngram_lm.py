@@ -14,6 +14,7 @@ from asmlid.local.backends.estimator import (
     strongest_ngrams,
     unpack_sparse,
 )
+from asmlid.local.backends.handicaps import fair_offsets
 from asmlid.local.backends.interpolation import Frequencies, HeldOut, MutualInformation, likelihood_shares
 from asmlid.utils.config.schema import Order
 from asmlid.utils.errors import ConfigError
@@ -21,7 +22,7 @@ from asmlid.utils.maths import spread
 from asmlid.utils.parts import Arrays, Classifier, Form, Ngram
 
 _HELD_OUT_SHARE = 0.2
-# Three weights a language need little data. These bound the work, whatever the corpus's size.
+# Three weights need little data. These bound the work, whatever the corpus's size.
 _HELD_OUT_COUNTS = 1_500_000
 _MMI_RIVALS = 11
 
@@ -31,7 +32,9 @@ class NgramClassifier(Classifier):
     """A language model for each language. A score is the mean log-probability per symbol.
 
     `totals_` (languages, columns) holds the training counts, and `shares_` (languages, order) the
-    interpolation weights, as `interpolation` defines them.
+    interpolation weights, as `interpolation` defines them. Training gives all languages the same weights,
+    or a trial's overall likelihood would decide among them. `offsets_` are added to the scores: see
+    `handicaps`.
     """
 
     takes = (Form.COUNTS,)
@@ -51,13 +54,22 @@ class NgramClassifier(Classifier):
         held = [hold_out(own, groups) for own in languages]
         kept_totals = _sum_rows(X, [np.setdiff1d(own, out) for own, out in zip(languages, held, strict=True)])
         most = int(_HELD_OUT_COUNTS / len(held) / max(sizes[np.concatenate(languages)].mean(), 1)) + 1
-        self.shares_ = self._learn_shares(X, [spread(out, most) for out in held], kept_totals)
+        shares = self._learn_shares(X, [spread(out, most) for out in held], kept_totals)
+        self.shares_ = np.tile(shares, (len(held), 1))
         self.totals_ = kept_totals + _sum_rows(X, held)
         self._tables = self._compile(self.totals_, self.shares_)
+        self.offsets_ = fair_offsets(
+            y,
+            languages,
+            groups,
+            lambda rows: self._score(X[rows], *self._tables),
+            lambda kept, rows: self._score(X[rows], *self._compile(_sum_rows(X, kept), self.shares_)),
+        )
         return self
 
     def decision_function(self, X: csr_array) -> np.ndarray:
-        return self._score(self._cut_to_order(X), *self._tables)
+        X = self._cut_to_order(X)
+        return self._score(X, *self._tables) + np.outer(np.diff(X.indptr) > 0, self.offsets_)
 
     def markers(self, top: int) -> list[list[Ngram]]:
         """The n-grams that add most to the divergence of a language from the mean of all."""
@@ -74,10 +86,11 @@ class NgramClassifier(Classifier):
         ]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {"shares": self.shares_} | pack_sparse("totals", self.totals_)
+        return {"shares": self.shares_, "offsets": self.offsets_} | pack_sparse("totals", self.totals_)
 
     def load_arrays(self, arrays: Arrays) -> Self:
         self.shares_, self.totals_ = arrays["shares"], unpack_sparse("totals", arrays)
+        self.offsets_ = arrays.get("offsets", np.zeros(len(self.shares_)))
         self._tables = self._compile(self.totals_, self.shares_)
         return self
 
@@ -87,10 +100,10 @@ class NgramClassifier(Classifier):
         def view(language: int, chosen: np.ndarray) -> HeldOut:
             return HeldOut.gather(X, np.flatnonzero(chosen), totals[[language]], self.n_units, self.order)
 
-        shares = np.array([likelihood_shares(view(language, y == language)) for language in range(len(held))])
+        shares = likelihood_shares([view(language, y == language) for language in range(len(held))])
         if self.interpolation == "likelihood" or len(np.unique(y)) < 2:
             return shares
-        scores = self._score(X, *self._compile(totals, shares))
+        scores = self._score(X, *self._compile(totals, np.tile(shares, (len(held), 1))))
         # A language with nothing held out could only lose by competing.
         tried = np.unique(y)
         scores[np.arange(len(y)), y] = np.inf

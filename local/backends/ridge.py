@@ -6,20 +6,24 @@ from typing import Self
 import numpy as np
 
 from asmlid.local.backends.linear import LinearScores
+from asmlid.local.backends.quirks import MOST_FROM_QUIRKS, Voices
 from asmlid.utils.config.schema import Positive
 from asmlid.utils.maths import row_numbers
 from asmlid.utils.parts import Form
 
 _BLOCK_ROWS = 2048
 # A speaker's n rows count as n ** 0.25, or the most talkative would define their languages.
-_SPEAKER_DISCOUNT = 0.75
+_SPEAKER_POWER = 0.25
+# Each voice whose quirks are measured costs as much as one more language.
+_MEASURED_VOICES = 16
 
 
 @dataclass(kw_only=True, eq=False)
 class BalancedRidge(LinearScores):
     """Solved exactly, in the smaller of the two spaces. Memory is the square of that, whatever the rows.
 
-    scikit-learn's Ridge finds the same weights, but copies the whole matrix.
+    scikit-learn's Ridge finds the same weights, but copies the whole matrix. The biases differ from its
+    own: they put each boundary halfway between two languages as new speakers would speak them.
     """
 
     takes = (Form.DENSE,)
@@ -29,21 +33,37 @@ class BalancedRidge(LinearScores):
     def fit(
         self, X: np.ndarray, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
     ) -> Self:
+        chosen = row_numbers(len(y), rows)
+        voices = Voices.find(y, chosen, groups, _SPEAKER_POWER)
+        present, measured = np.unique(voices.languages), voices.with_company(_MEASURED_VOICES)
+        # Targets by voice: the languages, then each measured voice against its language's other voices.
+        members = voices.languages[:, None] == present
+        own, shares = np.arange(len(voices.shares))[:, None] == measured, voices.shares[measured]
+        fellows = voices.languages[:, None] == voices.languages[measured]
+        contrasts = (own / shares - fellows) / (1 - shares)
+        targets = np.hstack([members - 1 / len(present), contrasts]).astype(np.float32)
+
+        centre, moments, weights = self._regress(X, chosen, voices, targets)
+        # The mean score of each language's rows, and then the difference that each contrast makes.
+        fitted = (moments.T @ weights).astype(float)
+        self.weights_ = np.zeros((X.shape[1], y.max() + 1), np.float32)
+        self.weights_[:, present] = weights[:, : len(present)]
+        self.biases_ = -centre @ self.weights_
+        self.biases_[present] += _fair_offsets(fitted, voices, measured)
+        return self
+
+    def _regress(
+        self, X: np.ndarray, chosen: np.ndarray, voices: Voices, targets: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the centre, and for each target its weighted sum of the centred rows and its weights."""
         from scipy.linalg import cho_factor, cho_solve
         from scipy.linalg.blas import ssyrk
 
-        chosen = row_numbers(len(y), rows)
-        labels, width = y[chosen], X.shape[1]
-        counts = np.bincount(labels, minlength=y.max() + 1)
-        voices = labels if groups is None else groups[chosen] * len(counts) + labels
-        shares = np.bincount(voices)[voices] ** -_SPEAKER_DISCOUNT
-        shares /= np.count_nonzero(counts) * np.bincount(labels, shares)[labels]
+        width, languages = X.shape[1], len(np.unique(voices.languages))
+        shares = (voices.row_shares / languages).astype(np.float32)
         blocks = np.array_split(np.arange(len(chosen)), -(-len(chosen) // _BLOCK_ROWS))
-        centre = sum(shares[block].astype(np.float32) @ X[chosen[block]] for block in blocks)
-        roots = np.sqrt(len(chosen) * shares).astype(np.float32)[:, None]
-        targets = (np.eye(len(counts))[labels] - (counts > 0) / np.count_nonzero(counts)).astype(
-            np.float32
-        ) * roots
+        centre = np.sum([shares[block] @ X[chosen[block]] for block in blocks], axis=0)
+        roots = np.sqrt(len(chosen) * shares)[:, None]
 
         def weighted(block: np.ndarray) -> np.ndarray:
             return (X[chosen[block]] - centre) * roots[block]
@@ -56,16 +76,43 @@ class BalancedRidge(LinearScores):
 
         if len(chosen) < width:
             matrix = np.concatenate([weighted(block) for block in blocks])
-            self.weights_ = matrix.T @ solve(ssyrk(1, matrix.T, trans=1), targets)
+            wanted = targets[voices.of_row] * roots
+            sums, weights = matrix.T @ wanted, matrix.T @ solve(ssyrk(1, matrix.T, trans=1), wanted)
         else:
-            gram, right = (
-                np.zeros((width, width), np.float32, order="F"),
-                np.zeros((width, len(counts)), np.float32),
-            )
+            gram = np.zeros((width, width), np.float32, order="F")
+            sums = np.zeros((width, targets.shape[1]), np.float32)
             for block in blocks:
                 matrix = weighted(block)
                 gram = ssyrk(1, matrix.T, beta=1, c=gram, overwrite_c=True)
-                right += matrix.T @ targets[block]
-            self.weights_ = np.ascontiguousarray(solve(gram, right))
-        self.biases_ = -centre @ self.weights_
-        return self
+                sums += matrix.T @ (targets[voices.of_row[block]] * roots[block])
+            weights = solve(gram, sums)
+        return centre, sums * (languages / len(chosen)), weights
+
+
+def _fair_offsets(fitted: np.ndarray, voices: Voices, measured: np.ndarray) -> np.ndarray:
+    """What to add to the scores of the languages present, so that on new speakers none is favoured.
+
+    Ridge regression is a discriminant under the regularised covariance within languages, and in that metric
+    a language's own score on new speakers falls short by the squared length of its quirks.
+    """
+    present = np.unique(voices.languages)
+    count = len(present)
+    if count < 2:
+        return np.zeros(count)
+    means, across = fitted[:count, :count], fitted[count:, :count]
+    missed = np.eye(count) - means
+    # Two uses of Woodbury's identity take out of the covariance the languages' means, then the voice itself.
+    seen = fitted.diagonal()[count:] + np.sum(
+        across @ np.linalg.pinv(missed, hermitian=True) * across, axis=1
+    )
+    shares = voices.shares[measured]
+    distances = np.full(len(voices.shares), np.nan)
+    distances[measured] = seen / np.maximum(1 - shares * (1 - shares) * seen, 1e-3)
+    quirks = voices.quirks(distances, present[-1] + 1)[present]
+
+    residuals = missed - 1 / count
+    leads = means.diagonal() * count / (count - 1)
+    quirks = np.minimum(quirks, MOST_FROM_QUIRKS * leads / np.maximum(residuals.diagonal(), 1e-9))
+    unseen = means - quirks[:, None] * residuals
+    margins = unseen.diagonal()[:, None] - unseen
+    return (margins.T - margins).mean(axis=1) / 2

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 from asmlid.local.backends.counts import count_ngrams
 from asmlid.local.backends.interpolation import HeldOut, MutualInformation, likelihood_shares
 from asmlid.local.backends.ngram_lm import NgramClassifier, hold_out
+from asmlid.utils.errors import DataError
 
 UNITS = 4
 
@@ -31,7 +32,9 @@ def test_probabilities_of_all_strings_of_a_length_sum_to_one(order, interpolatio
     model = NgramClassifier(n_units=UNITS, order=order, interpolation=interpolation).fit(X, np.arange(8) % 2)
     for length in (1, 2, 4):
         every = count_ngrams(list(np.array(list(product(range(UNITS), repeat=length)))), UNITS, order)
-        np.testing.assert_allclose(np.exp(length * model.decision_function(every)).sum(axis=0), 1)
+        np.testing.assert_allclose(
+            np.exp(length * (model.decision_function(every) - model.offsets_)).sum(axis=0), 1
+        )
 
 
 @pytest.fixture(scope="module")
@@ -59,12 +62,12 @@ def test_em_finds_the_likeliest_weights(held_out):
     assert own.events.sum(axis=1).tolist() == [40] * 25
     grid = product(np.linspace(0.05, 0.95, 7), repeat=3)
     best = max(own.log_likelihoods(np.array(shares)).sum() for shares in grid)
-    assert own.log_likelihoods(likelihood_shares(own)).sum() > best - 1
+    assert own.log_likelihoods(likelihood_shares([own])).sum() > best - 1
 
 
 def test_discriminative_weights_raise_the_mutual_information(held_out):
     objective = MutualInformation(views(held_out, own=False), held_out[1], np.full(75, 40))
-    start = np.array([likelihood_shares(own) for own in views(held_out, own=True)])
+    start = np.array([0.5, 0.5, 0.95])
     scale = objective.best_scale(start)
     assert (
         objective.evaluate(objective.best_shares(start), scale)[0] > objective.evaluate(start, scale)[0] + 0.1
@@ -73,15 +76,35 @@ def test_discriminative_weights_raise_the_mutual_information(held_out):
 
 def test_mmi_gradients_match_differences(held_out):
     objective = MutualInformation(views(held_out, own=False), held_out[1], np.full(75, 40))
-    shares, step = np.random.default_rng(0).uniform(0.2, 0.8, (3, 3)), 1e-6
+    shares, step = np.random.default_rng(0).uniform(0.2, 0.8, 3), 1e-6
     value, gradient, scale_gradient = objective.evaluate(shares, 5)
-    moved = [
-        objective.evaluate(expit(logit(shares) + step * axis), 5)[0] for axis in np.eye(9).reshape(9, 3, 3)
-    ]
-    np.testing.assert_allclose((np.array(moved) - value) / step, gradient.ravel(), atol=1e-4)
+    moved = [objective.evaluate(expit(logit(shares) + step * axis), 5)[0] for axis in np.eye(3)]
+    np.testing.assert_allclose((np.array(moved) - value) / step, gradient, atol=1e-4)
     assert (objective.evaluate(shares, 5 * np.exp(step))[0] - value) / step == pytest.approx(
         scale_gradient, 1e-3
     )
+
+
+@pytest.mark.parametrize("interpolation", ["likelihood", "discriminative"])
+def test_all_languages_get_the_same_weights(held_out, interpolation):
+    X, y, _ = held_out
+    rows = (y == 0) | (np.arange(len(y)) < 15)
+    shares = NgramClassifier(n_units=UNITS, interpolation=interpolation).fit(X, y, rows).shares_
+    assert shares.shape == (3, 3)
+    assert (shares == shares[0]).all()
+
+
+def test_discriminative_weights_stay_off_0_and_1(held_out):
+    objective = MutualInformation(views(held_out, own=False), held_out[1], np.full(75, 40))
+    shares = objective.best_shares(np.array([1e-300, 0.5, 1 - 1e-16]))
+    assert np.abs(logit(shares)).max() < 10.001
+
+
+def test_an_objective_that_is_not_a_number_is_no_convergence(held_out):
+    objective = MutualInformation(views(held_out, own=False), held_out[1], np.full(75, 40))
+    objective.views[1].frequencies.values[0, 0] = np.nan
+    with pytest.raises(DataError, match="no finite objective"):
+        objective.best_shares(np.full(3, 0.5))
 
 
 def test_groups_keep_repeated_text_from_flattering_the_trigrams():
