@@ -104,7 +104,7 @@ fi
 if stage 6 classifiers; then # Each classifier, on all the speakers and without each fold of them.
   for system in "${members[@]}"; do
     each rows "$exp/supervectors/" "/${training_rows[$system]}" ${streams[$system]}
-    asmlid train-classifier --config "$config" --system "$system" --folds "$folds" \
+    asmlid train-classifier --config "$config" --system "$system" ${folds:+--folds} \
       "${rows[@]}" "$exp/data/$train" "$exp/classifiers/$system"
   done
 fi

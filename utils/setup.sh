@@ -59,6 +59,8 @@ _asmlid_install() {
   if [[ $PWD == *[\$\`\"\'\\]* ]]; then
     printf '#!/usr/bin/env bash\nexec %q -P -m asmlid "$@"\n' "$PWD/.venv/bin/python" >.venv/bin/asmlid || return
   fi
+  # pip compiles no editable package, and where Python may not write bytecode each step would do so anew.
+  .venv/bin/python -m compileall -qq src/asmlid src/asmlid/{local,steps_py,utils}/ || true
   echo "$extras" >.venv/asmlid-extras && echo "$stamp" >.venv/asmlid-stamp
 }
 

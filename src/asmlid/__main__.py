@@ -1,5 +1,7 @@
 """The `asmlid` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -10,10 +12,13 @@ from asmlid.utils.limits import ONE_THREAD
 
 def main() -> None:
     os.environ.update(ONE_THREAD)
-    from asmlid.cli import app
+    # Most steps are short, and collecting garbage among the objects of imports is a tenth of their time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    from asmlid.cli import make_app
 
     try:
-        app(prog_name="asmlid")
+        make_app("".join(sys.argv[1:2]))(prog_name="asmlid")
     except AsmlidError as error:
         sys.exit(f"asmlid: error: {error}")
     except OSError as error:

@@ -15,7 +15,7 @@ from asmlid.utils.files import read_json
 from asmlid.utils.jobs.batch import load, save
 from asmlid.utils.jobs.cluster import LEASE, LEASE_SECONDS
 from asmlid.utils.jobs.local import Pool
-from asmlid.utils.progress import say
+from asmlid.utils.progress import log_heading, say
 
 
 def main(folder: Path, job: str) -> None:
@@ -25,7 +25,7 @@ def main(folder: Path, job: str) -> None:
         batch, tasks = load(folder / f"{job}.share")
         # A job that the queue restarts skips what it has done.
         tasks = {number: task for number, task in tasks.items() if not batch.result(number).exists()}
-        say(f"# {batch.title}: tasks {' '.join(map(str, tasks))} on {socket.gethostname()}")
+        say(f"{log_heading()}# {batch.title}: tasks {' '.join(map(str, tasks))} on {socket.gethostname()}")
         batch = replace(batch, function=partial(_under_lease, lease, batch.function))
         signal.signal(signal.SIGALRM, lambda *_: _read_lease(lease))
         signal.setitimer(signal.ITIMER_REAL, LEASE_SECONDS, LEASE_SECONDS)

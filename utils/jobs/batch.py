@@ -9,6 +9,7 @@ from typing import Any
 
 from asmlid.utils.errors import AsmlidError, JobError
 from asmlid.utils.files import atomic, write_text
+from asmlid.utils.progress import log_heading
 
 Tasks = dict[int, tuple]
 """Arguments by task number, which counts from 1 as Kaldi's jobs do."""
@@ -37,7 +38,7 @@ class Batch:
     def failure(self, number: int, cause: str, trace: str) -> JobError:
         """Log an unexpected failure, and make the error that names the log."""
         path = self.log / f"{self.title}.task{number}.log"
-        write_text(path, f"# {self.title}: task {number} {cause}\n{trace}")
+        write_text(path, f"{log_heading()}# {self.title}: task {number} {cause}\n{trace}")
         return JobError(f"{self.title}: task {number} {cause}; see {path}")
 
 

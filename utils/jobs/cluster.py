@@ -21,6 +21,7 @@ from asmlid.utils.jobs.batch import Batch, Tasks, load, save
 from asmlid.utils.jobs.guard import Guard
 from asmlid.utils.jobs.queues import Array, Launcher, Slurm
 from asmlid.utils.limits import ONE_THREAD
+from asmlid.utils.progress import COMMAND
 
 LEASE = "lease.json"
 LEASE_SECONDS = 0.5
@@ -119,7 +120,7 @@ def stop_leftovers(work: Path) -> None:
 
 
 def _script(folder: Path) -> str:
-    environment = {name: os.environ[name] for name in _CARRIED if name in os.environ} | ONE_THREAD
+    environment = {name: os.environ[name] for name in (*_CARRIED, COMMAND) if name in os.environ} | ONE_THREAD
     # A path.sh that the launcher sources must not swap in another Kaldi.
     environment["KALDI_ROOT"] = os.environ.get("KALDI_ROOT", "")
     environment["XDG_CACHE_HOME"] = str(cache_dir().parent)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asmlid.utils.errors import ConfigError, JobError
-from asmlid.utils.progress import say
+from asmlid.utils.progress import log_heading, say
 
 _SLURM_FAILURES = frozenset(
     {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
@@ -129,6 +129,7 @@ class Launcher:
         self._output = Path(f"{array.logs}.launcher.log")
         jobs = [f"JOB=1:{array.size}", f"{array.logs}.JOB.log", "sh", str(array.script), "JOB"]
         with self._output.open("w") as output:
+            print(log_heading(), end="", file=output, flush=True)
             self._process = subprocess.Popen(
                 self._command + jobs,
                 stdin=subprocess.DEVNULL,
@@ -141,7 +142,7 @@ class Launcher:
         status = self._process.poll() if self._process else None
         if status is None:
             return {}
-        said = self._output.read_text(errors="replace").strip()[-500:]
+        said = self._output.read_text(errors="replace").removeprefix(log_heading()).strip()[-500:]
         cause = f"did not finish: {self._program} ended with status {status}" + (f" ({said})" if said else "")
         return dict.fromkeys(range(1, self._array.size + 1), cause if status else None)
 

@@ -15,6 +15,7 @@ from typing import IO
 from asmlid.utils.errors import JobError
 from asmlid.utils.kaldi.install import kaldi_binary
 from asmlid.utils.limits import ONE_THREAD
+from asmlid.utils.progress import log_heading
 
 Command = Sequence[object]
 """A binary's name and its arguments."""
@@ -28,10 +29,12 @@ def run(log: Path, *commands: Command, stdin: Iterable[bytes] = (), allow: int =
 
 @contextmanager
 def stream(log: Path, *commands: Command, stdin: Iterable[bytes] = (), allow: int = 0) -> Iterator[IO[bytes]]:
-    """Give the output of a running pipeline. The log opens with the command and holds its messages."""
+    """Give the output of a running pipeline. The log holds the command and its messages."""
     lines = [[str(kaldi_binary(str(name))), *map(str, arguments)] for name, *arguments in commands]
     log.parent.mkdir(parents=True, exist_ok=True)
-    log.write_text(" | ".join(map(shlex.join, lines)) + "\n", encoding="utf-8")
+    log.write_text(
+        log_heading() + " | ".join(map(shlex.join, lines)) + "\n", encoding="utf-8", errors="replace"
+    )
     processes: list[subprocess.Popen[bytes]] = []
     environment = os.environ | ONE_THREAD
     with log.open("ab") as messages:

@@ -94,15 +94,15 @@ def train_classifier(
     system: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose classifier. Default: ridge; for counts, SVMs.")
     ] = None,
-    folds: Annotated[int, typer.Option(min=0, metavar="N", help="Also train without each of N folds.")] = 0,
+    folds: Annotated[bool, typer.Option("--folds", help="Also train without each fold of speakers.")] = False,
     config: ConfigName = "default",
 ) -> None:
     """Train a classifier on rows and the languages of a data dir, which needs no audio."""
     from asmlid.steps import classifiers
+    from asmlid.utils.config.load import load_config
 
-    classifiers.train_classifier(
-        builder, _system(config, system) if system else None, vectors, data, out, folds
-    )
+    table, count = _system(config, system) if system else None, load_config(config).calibration.folds
+    classifiers.train_classifier(builder, table, vectors, data, out, count if folds else 0)
 
 
 @app.command()

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from asmlid.utils.progress import COMMAND
+
 if TYPE_CHECKING:
     from asmlid.utils.stamps import Builder
 
@@ -65,7 +67,7 @@ def make_builder(nj: int | None = None, cmd: str | None = None, force: bool = Fa
 
     run = {name[7:].lower(): value for name, value in os.environ.items() if name[:7] == "ASMLID_" and value}
     words = [sys.executable, "-P", "-m", "asmlid", *sys.argv[1:]]
-    os.environ["ASMLID_COMMAND"] = f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(words)}"
+    os.environ[COMMAND] = f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(words)}"
     builder = Builder(
         nj=nj or (int(run["nj"]) if "nj" in run else None),
         cmd=cmd or run.get("cmd", "local"),

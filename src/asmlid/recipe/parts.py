@@ -87,7 +87,7 @@ class _Parts:
             "sets": self.sets,
             "scored": scored,
             "held_out": {name: name in self.held_out for name in scored},
-            "folds": self.config.calibration.folds * bool(self.held_out),
+            "folds": bool(self.held_out),
             "systems": plan.systems,
             "exported": next(iter(audible), ""),
         }
@@ -134,7 +134,9 @@ class _Parts:
         self.lists["members"].append(member)
         self.maps["training_rows"][member] = self.plan.train + ".windows" * windows
         self.maps["uncut"][member] = not tokenizer.hears_audio
-        self.planned[f"classifiers/{member}"] = digest([system, self.plan.train, self.variables["folds"]])
+        self.planned[f"classifiers/{member}"] = digest(
+            [system, self.plan.train, bool(self.held_out) and self.config.calibration.folds]
+        )
 
     def _add_tokenizer(self, name: str) -> None:
         if name in self.needs:

@@ -8,7 +8,6 @@ from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 
-from asmlid.local.corpora.others import with_others
 from asmlid.local.fingerprints import TABLE as FINGERPRINTS
 from asmlid.local.kaldi_form import kaldi_form
 from asmlid.utils.audio import entry_files
@@ -32,6 +31,8 @@ def import_data(
     """Without `audio`, only the tables are copied."""
     data = read_data_dir(source, labelled=False, needs_audio=audio)
     if others:
+        from asmlid.local.corpora.others import with_others
+
         data = with_others(data, read_data_dir(others, labelled=False, needs_audio=audio), others)
     builder.refuse_foreign(out, ["wav.scp", "utt2spk"])
     if audio:

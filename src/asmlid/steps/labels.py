@@ -10,11 +10,12 @@ from asmlid.local.voices import voice_groups
 from asmlid.utils.datadir import TABLES
 from asmlid.utils.errors import DataError
 from asmlid.utils.sets.audio_set import AudioSet
+from asmlid.utils.stamps import STAMP, Stamp
 
 
 def label_inputs(folder: Path) -> list[Path]:
     """What a step that reads a set's labels depends on: an imported set, or a plain data dir's tables."""
-    if (folder / "stamp.json").exists() or not folder.is_dir():
+    if (folder / STAMP).exists() or not folder.is_dir():
         return [folder]
     return [folder / name for name in TABLES if (folder / name).exists()]
 
@@ -44,6 +45,10 @@ class Labels:
     def folds(self, count: int) -> tuple[np.ndarray, list[str]]:
         """Each utterance's fold, and the languages of one voice. A cut is in the fold of its source."""
         if given := self.set.table("utt2fold"):
+            if (stamp := Stamp.read(self.set.folder)) and stamp.settings["folds"] != count:
+                raise DataError(
+                    f"{self.set.folder}: was cut for other folds; give each step the same --config"
+                )
             return np.array([int(given[key]) for key in self.ids]), []
         folds, lone = split_into_folds(
             self.data, count, dict(zip(self.ids, self.seconds.tolist(), strict=True))
