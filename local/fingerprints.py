@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from asmlid.utils.audio import pieces, read_blocks, resolve
 from asmlid.utils.datadir import DataDir
 from asmlid.utils.errors import AudioError
 from asmlid.utils.progress import progress
-from asmlid.utils.speech import speech_mask
+from asmlid.utils.speech import Detector
 
 TABLE = "utt2fingerprint"
 """Stage 0's table: for each utterance with speech, the fingerprint of its recording, and its own."""
@@ -41,21 +42,21 @@ def fingerprint(blocks: Iterable[np.ndarray], rate: int) -> str:
     return f"{round(10 * count / rate)}:{np.packbits(signs).tobytes().hex()}"
 
 
-def fingerprint_recordings(data: DataDir) -> dict[str, list[str]]:
+def fingerprint_recordings(data: DataDir, detector: Detector) -> dict[str, list[str]]:
     """`DataDir.fingerprints` for data that stage 0 has not read. Silent or unreadable audio has none."""
     entries = [data.recordings[u.recording] for u in data.utterances]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        found = progress(pool.map(_of_entry, entries), "Looking for copies", len(entries))
+        found = progress(pool.map(_of_entry, entries, repeat(detector)), "Looking for copies", len(entries))
         return {u.id: own for u, own in zip(data.utterances, found, strict=True)}
 
 
-def _of_entry(entry: str) -> list[str]:
+def _of_entry(entry: str, detector: Detector) -> list[str]:
     has_speech = False
 
     def listen() -> Iterator[np.ndarray]:
         nonlocal has_speech
         for piece in pieces(read_blocks(resolve(entry), _RATE), _RATE):
-            has_speech = has_speech or bool(speech_mask(piece, _RATE).any())
+            has_speech = has_speech or bool(detector(piece, _RATE).any())
             yield piece
 
     try:

@@ -22,6 +22,7 @@ from asmlid.utils.datadir import (
 )
 from asmlid.utils.errors import DataError, listing
 from asmlid.utils.progress import say
+from asmlid.utils.speech import Detector
 
 _NAME_PARTS = 3  # enough of a path to tell train/en/1.wav from test/en/1.wav
 
@@ -29,6 +30,7 @@ _NAME_PARTS = 3  # enough of a path to tell train/en/1.wav from test/en/1.wav
 def prepare_own(
     source: Path,
     out_dir: Path,
+    detector: Detector,
     *,
     languages: Sequence[str] = (),
     exclude_languages: Sequence[str] = (),
@@ -45,7 +47,7 @@ def prepare_own(
     if 0 < test_share < 1 and (nameless := sum(u.speaker == u.id for u in data.utterances)):
         say(f"{nameless:,} files have no speaker. If a voice is in several, the test will be too easy.")
     if 0 < test_share < 1:
-        data.fingerprints = fingerprint_recordings(data)
+        data.fingerprints = fingerprint_recordings(data, detector)
     return write_sets(split_by_speaker(data, test_share, seed), out_dir)
 
 

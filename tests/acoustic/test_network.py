@@ -12,7 +12,7 @@ from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.audio import pcm16, wav_bytes
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.maths import softmax
-from asmlid.utils.speech import frame_count, speech_mask
+from asmlid.utils.speech import frame_count
 
 
 def test_filterbanks_equal_kaldis(tmp_path):
@@ -48,16 +48,6 @@ def test_distortion_is_finite_at_any_length(frames):
         energies, source = distort(random.exponential(size=(frames, 129)).astype(np.float32), random)
         assert len(energies) == len(source) > 0 and source.max() < frames
         assert np.isfinite(filterbank.normalise(energies)).all()
-
-
-@pytest.mark.parametrize("gain", [1, 1e-3])
-def test_speech_is_found_at_any_level_and_steady_noise_is_not_speech(gain):
-    noise = np.random.default_rng(0).normal(0, 0.003, 40000).astype(np.float32)
-    burst = noise.copy()
-    burst[16000:24000] += 0.3 * np.sin(np.arange(8000) * 0.5)
-    mask = speech_mask(gain * burst, 8000)
-    assert mask[200:300].all() and not mask[:180].any() and not mask[320:].any()
-    assert not speech_mask(gain * noise, 8000).any() and not speech_mask(0 * noise, 8000).any()
 
 
 def rows(random, count):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from commands import asmlid
+from commands import ROOT, asmlid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kaldi_rules import broken_rules
@@ -19,6 +19,7 @@ from asmlid.local.corpora.check import check_data_dir
 from asmlid.local.corpora.manifest import read_manifest
 from asmlid.local.corpora.own import prepare_own
 from asmlid.local.corpora.splits import combine, split_by_speaker
+from asmlid.steps_py.speech import speech_mask
 from asmlid.utils.audio import wav_bytes
 from asmlid.utils.datadir import DataDir, Utterance, read_data_dir
 from asmlid.utils.errors import ConfigError, DataError
@@ -52,7 +53,7 @@ def corpus(tmp_path):
 
 
 def prepared(source, out):
-    data = read_data_dir(prepare_own(source, out, test_share=0)["train"])
+    data = read_data_dir(prepare_own(source, out, speech_mask, test_share=0)["train"])
     assert not broken_rules(out / "train")
     return {(data.recordings[u.id], u.label, u.speaker) for u in data.utterances}
 
@@ -101,15 +102,17 @@ def test_columns_that_are_not_used_are_named(corpus, capsys):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_prepare_keeps_copies_on_one_side_but_not_silence(tmp_path, seed):
-    random, bursts = np.random.default_rng(0), np.arange(8000) % 4000 < 2000
+    clip, _ = soundfile.read(ROOT / "tests/model/format1/clip.flac", dtype="int16")
     for name in ("en", "silent"):
         (tmp_path / "corpus" / name).mkdir(parents=True)
     for n in range(6):
-        samples, faster = (random.normal(0, 3000, (2, 8000)) * bursts).astype(np.int16)
+        samples, faster = clip[100 * n :], clip[100 * n + 50 :]
         for name, sound in {f"{n}.wav": samples, f"{n} copy.flac": samples, f"sp1.1-{n}.wav": faster}.items():
             soundfile.write(tmp_path / "corpus/en" / name, sound, 8000)
         soundfile.write(tmp_path / f"corpus/silent/{n}.wav", np.zeros(8000), 8000)
-    test = read_data_dir(prepare_own(tmp_path / "corpus", tmp_path, test_share=0.5, seed=seed)["test"])
+    test = read_data_dir(
+        prepare_own(tmp_path / "corpus", tmp_path, speech_mask, test_share=0.5, seed=seed)["test"]
+    )
     names = [Path(test.recordings[u.id]).name for u in test.utterances if u.label == "en"]
     assert list(Counter(name.removeprefix("sp1.1-")[0] for name in names).values()) == [3, 3, 3]
     assert len(test.utterances) == 9 + 3
@@ -132,7 +135,7 @@ def test_a_bad_row_is_named(corpus, tmp_path, row, message):
     (corpus / "date |").touch()
     (corpus / "list.csv").write_text(CLEAN + row)
     with pytest.raises(DataError, match=f"list.csv:5: .*{message}"):
-        prepare_own(corpus / "list.csv", tmp_path / "out")
+        prepare_own(corpus / "list.csv", tmp_path / "out", speech_mask)
     assert not (tmp_path / "out").exists()
 
 

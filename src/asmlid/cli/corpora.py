@@ -35,10 +35,12 @@ def prepare(
     columns path and language, and may have speaker and text.
     """
     from asmlid.local.corpora.own import prepare_own
+    from asmlid.steps_py.speech import speech_mask
 
     prepare_own(
         source,
         out_dir,
+        speech_mask,
         languages=_items(languages),
         exclude_languages=_items(exclude_languages),
         seed=seed,

@@ -9,12 +9,13 @@ import numpy as np
 from asmlid.local.evaluation.calibration import Calibrator
 from asmlid.model.bundle import CALIBRATION, Manifest, MemberEntry, mismatch, read_manifest, scaling_file
 from asmlid.model.members import acoustic_scores, classify, combine, has_evidence
+from asmlid.steps_py.speech import speech_mask
 from asmlid.tables import complete_system, load_tokenizer, make_classifier, make_vectorizer
 from asmlid.utils.errors import DataError
 from asmlid.utils.parts import Form, PosteriorTokenizer, PosteriorVectorizer, Tokenizer
 from asmlid.utils.sets.arrays import load_arrays
 from asmlid.utils.sets.units import Piece, Speech, UnitString
-from asmlid.utils.speech import FRAME_RATE, frame_count, speech_mask
+from asmlid.utils.speech import FRAME_RATE, frame_count
 
 
 class Stream:

@@ -8,9 +8,10 @@ from typing import IO
 
 import numpy as np
 
+from asmlid.steps_py.speech import speech_mask
 from asmlid.utils.files import atomic, write_json, write_table
 from asmlid.utils.sets.audio_set import AUDIO, AudioSet, Clip, mask_file
-from asmlid.utils.speech import FRAME_RATE, speech_mask
+from asmlid.utils.speech import FRAME_RATE
 from asmlid.utils.stamps import Folders, fingerprint
 
 Measured = tuple[Clip, float]

@@ -10,6 +10,7 @@ import numpy as np
 
 from asmlid.local.kaldi_form import separator
 from asmlid.steps.labels import Labels
+from asmlid.steps_py.speech.detector import WEIGHTS
 from asmlid.utils.config.schema import Calibration
 from asmlid.utils.datadir import DataDir, Utterance
 from asmlid.utils.files import write_table
@@ -49,7 +50,7 @@ def cut_trials(builder: Builder, source: Path, out: Path, settings: Calibration)
         describe_audio(space)
 
     spans = [(cut.utterance.id, [(part.id, part.start, part.end) for part in cut.parts]) for cut in cuts]
-    builder.build(out / AUDIO, make_audio, digest(spans), audio=audio.audio_folder)
+    builder.build(out / AUDIO, make_audio, digest(spans), audio=audio.audio_folder, detector=WEIGHTS)
     builder.build(out, make_tables, settings, data=source, audio=out / AUDIO)
 
 

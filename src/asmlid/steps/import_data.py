@@ -10,6 +10,7 @@ from pathlib import Path
 
 from asmlid.local.fingerprints import TABLE as FINGERPRINTS
 from asmlid.local.kaldi_form import kaldi_form
+from asmlid.steps_py.speech.detector import WEIGHTS
 from asmlid.utils.audio import entry_files
 from asmlid.utils.config.schema import Data
 from asmlid.utils.datadir import DataDir, is_pipe, read_data_dir
@@ -38,7 +39,8 @@ def import_data(
     if audio:
         again = _works_now(data, AudioSet(out), settings.sample_rate)
         make = partial(_decode, data=data, source=source, settings=settings, training=training)
-        builder.build(out / AUDIO, make, [settings, training, audio_digest(data)], again=again)
+        made_from = [settings, training, audio_digest(data)]
+        builder.build(out / AUDIO, make, made_from, again=again, detector=WEIGHTS)
     lexicons = sorted(source.glob("lexicon*.txt"))
 
     def make_tables(space: Workspace) -> Remark | None:
