@@ -27,8 +27,6 @@ _TIE_BREAK = 0.49
 # Pairs grow as languages squared, so they share this many weights (1.2 GB), each keeping its largest.
 # Twelve languages keep all the trigrams of 128 units, and 135 languages all the bigrams.
 _MAX_WEIGHTS = 150_000_000
-# Entropy weights favour the n-grams of a single training string, so its quirks look larger than they prove.
-_QUIRK_DISCOUNT = 0.8
 
 
 @dataclass(kw_only=True, eq=False)
@@ -62,7 +60,6 @@ class PairwiseSvm(Classifier):
         lengths = np.array([1 / np.mean(1 / row_lengths(own)) if own.nnz else 1 for own in vectors])
         vectors = [unit_length(own) for own in vectors]
         means, quirks = _means_and_quirks(vectors, voices)
-        quirks *= _QUIRK_DISCOUNT if self.lsi_ else 1
         self.n_languages_ = len(vectors)
         pairs = list(combinations(range(self.n_languages_), 2))
         planes = [
@@ -127,10 +124,12 @@ class PairwiseSvm(Classifier):
         if not all(sizes):
             # A fold can lack a language, which then loses to every language that is there.
             return csr_array((1, first.shape[1]), dtype=np.float32), float(np.sign(sizes[0] - sizes[1]))
+        # The larger language is weighed down. Weighing the smaller up would fit its few speakers harder.
+        balance = {1: min(sizes) / sizes[0], 0: min(sizes) / sizes[1]}
         # The tolerance is LIBLINEAR's own default for this solver; scikit-learn's is 1,000 times tighter.
         # A bias learned on 30 s windows would swamp the small margins of short trials: see `offsets_`.
         svm = LinearSVC(
-            C=self.cost, loss="hinge", class_weight="balanced", fit_intercept=False, tol=0.1, random_state=0
+            C=self.cost, loss="hinge", class_weight=balance, fit_intercept=False, tol=0.1, random_state=0
         )
         svm.fit(vstack([first, second], format="csr"), np.repeat([1, 0], sizes))
         normal = svm.coef_.astype(np.float32)
