@@ -25,7 +25,7 @@ from asmlid.utils.sets.vector_set import read_ids, read_matrix
 
 FOLDS = 4
 TEST_SPEAKERS = 10
-SPEAKERS = ["2,2", "30,2", "1,1", "30,1", "5,5,5", "30,5,5", "15,15,15"]
+SPEAKERS = ["2,2", "30,2", "5,5,5", "30,5,5", "15,15,15", "30,15,15"]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Class-balanced ridge regression on one-hot targets, for matrices that stay on disk."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,12 +37,14 @@ class BalancedRidge(LinearScores):
         chosen = row_numbers(len(y), rows)
         voices = Voices.find(y, chosen, groups, _SPEAKER_POWER)
         present, measured = np.unique(voices.languages), voices.with_company(_MEASURED_VOICES)
-        # Targets by voice: the languages, then each measured voice against its language's other voices.
-        members = voices.languages[:, None] == present
-        own, shares = np.arange(len(voices.shares))[:, None] == measured, voices.shares[measured]
-        fellows = voices.languages[:, None] == voices.languages[measured]
-        contrasts = (own / shares - fellows) / (1 - shares)
-        targets = np.hstack([members - 1 / len(present), contrasts]).astype(np.float32)
+
+        def targets(block: np.ndarray) -> np.ndarray:
+            """A column for each language, then one to contrast each measured voice with its fellows."""
+            own, shares = voices.of_row[block, None], voices.shares[measured]
+            members = voices.languages[own] == present
+            fellows = voices.languages[own] == voices.languages[measured]
+            contrasts = ((own == measured) / shares - fellows) / (1 - shares)
+            return np.hstack([members - 1 / len(present), contrasts], dtype=np.float32)
 
         centre, moments, weights = self._regress(X, chosen, voices, targets)
         # The mean score of each language's rows, and then the difference that each contrast makes.
@@ -53,7 +56,7 @@ class BalancedRidge(LinearScores):
         return self
 
     def _regress(
-        self, X: np.ndarray, chosen: np.ndarray, voices: Voices, targets: np.ndarray
+        self, X: np.ndarray, chosen: np.ndarray, voices: Voices, targets: Callable[[np.ndarray], np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the centre, and for each target its weighted sum of the centred rows and its weights."""
         from scipy.linalg import cho_factor, cho_solve
@@ -76,15 +79,15 @@ class BalancedRidge(LinearScores):
 
         if len(chosen) < width:
             matrix = np.concatenate([weighted(block) for block in blocks])
-            wanted = targets[voices.of_row] * roots
+            wanted = np.concatenate([targets(block) for block in blocks]) * roots
             sums, weights = matrix.T @ wanted, matrix.T @ solve(ssyrk(1, matrix.T, trans=1), wanted)
         else:
             gram = np.zeros((width, width), np.float32, order="F")
-            sums = np.zeros((width, targets.shape[1]), np.float32)
+            sums = np.zeros((width, targets(blocks[0]).shape[1]), np.float32)
             for block in blocks:
                 matrix = weighted(block)
                 gram = ssyrk(1, matrix.T, beta=1, c=gram, overwrite_c=True)
-                sums += matrix.T @ (targets[voices.of_row[block]] * roots[block])
+                sums += matrix.T @ (targets(block) * roots[block])
             weights = solve(gram, sums)
         return centre, sums * (languages / len(chosen)), weights
 
