@@ -1,4 +1,4 @@
-"""Time and peak memory of the back ends at the size of the paper's task, as stage 6 runs them on two cores.
+"""Time and peak memory of the back ends at the size of the paper's task, on two cores.
 
 python benchmarks/backends.py EXP_DIR [--share 0.1] [bigram trigram default multigram]
 
@@ -8,26 +8,24 @@ and on four folds, scores the held-out trials, and calibrates them.
 """
 
 import argparse
-import sys
 import tempfile
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import msgspec
 import numba
 import numpy as np
-from measure import measure
+from measure import ASMLID, Cost, measure
 
 from asmlid.local.backends.counts import count_ngrams
 from asmlid.local.backends.multigram import Multigram
-from asmlid.local.evaluation.calibration import Calibrator
-from asmlid.recipe import classifiers
 from asmlid.recipe.plan import Plan
-from asmlid.utils.config import schema
-from asmlid.utils.datadir import read_labels
-from asmlid.utils.files import read_table
-from asmlid.utils.jobs import Jobs
-from asmlid.utils.sets.vector_set import OWNERS, read_vectors, write_dense, write_sparse
-from asmlid.utils.stamps import Builder, Workspace
+from asmlid.steps.descriptions import VECTORIZER, Rows
+from asmlid.utils.datadir import DataDir, Utterance, read_labels
+from asmlid.utils.files import read_table, write_json, write_table
+from asmlid.utils.parts import Form
+from asmlid.utils.sets.vector_set import read_ids, read_matrix, write_rows
 
 LANGUAGES = 12
 WINDOWS = 144_000
@@ -72,42 +70,40 @@ def sample(chains: np.ndarray, n_strings: int, seed: int) -> tuple[list[np.ndarr
     return [walk(cumulative[language], rng.random(WINDOW_UNITS)) for language in y], y
 
 
-def write_counts(folder: Path, chains: np.ndarray, rows: int, order: int) -> None:
-    write_sparse(folder, count_ngrams(sample(chains, rows, seed=rows)[0], chains.shape[1], order))
-
-
-def write_blends(folder: Path, real: Path, utt2lang: Path, rows: int) -> None:
+def blends(real: Path, utt2lang: Path, rows: int) -> Iterator[np.ndarray]:
     """Each made-up language blends rows of two real ones."""
-    vectors, random = read_vectors(real), np.random.default_rng(rows)
-    labels = np.array(list(read_labels(utt2lang).values()))[np.load(real / OWNERS)]
+    vectors, random, languages = read_matrix(real), np.random.default_rng(rows), read_labels(utt2lang)
+    labels = np.array([languages[key] for key in read_ids(real)])
     pools = [np.flatnonzero(labels == name) for name in np.unique(labels)]
     pairs = [(pools[n % len(pools)], pools[(n + n // len(pools)) % len(pools)]) for n in range(LANGUAGES)]
-    blends = (
-        sum(vectors[random.choice(pool)] for pool in pairs[row % LANGUAGES]) * 0.7 for row in range(rows)
+    for row in range(rows):
+        yield sum(vectors[[random.choice(pool)]] for pool in pairs[row % LANGUAGES]) * 0.7
+
+
+def write_set(folder: Path, count: int, blocks: Iterable, form: Form, n_units: int) -> None:
+    """A data dir and its rows in one folder. A speaker has 150 rows."""
+    ids = [f"{row:09d}" for row in range(count)]
+    speakers = [f"{row % LANGUAGES}-{row // LANGUAGES // 150}" for row in range(count)]
+    utterances = [Utterance(key, key, speakers[row], f"l{row % LANGUAGES}") for row, key in enumerate(ids)]
+    DataDir(utterances=utterances).write(folder)
+    write_table(
+        folder / "utt2fold",
+        {key: row // LANGUAGES % FOLDS for row, key in enumerate(ids)} if count == TRIALS else {},
     )
-    write_dense(folder, blends, rows, vectors.shape[1])
+    write_rows(folder, ids, blocks)
+    write_json(folder / VECTORIZER, msgspec.to_builtins(Rows({}, form, n_units=n_units)))
 
 
-def settings_of(task: str) -> schema.Svm | schema.Soft:
-    return schema.Soft("network") if task == "default" else schema.Svm("pasm", order=2 + (task == "trigram"))
-
-
-def train(task: str, exp: Path, scratch: Path, rows: int) -> None:
-    settings, numbers, trials = settings_of(task), np.arange(rows), np.arange(TRIALS)
-    names, speakers = list(map(str, range(LANGUAGES))), numbers // LANGUAGES // 150
-    targets = classifiers.Targets(names, numbers % LANGUAGES, speakers, speakers % FOLDS)
-    held_out = {"trials": ([classifiers.Inputs(scratch / "trials")], trials // LANGUAGES % FOLDS)}
-
-    def make(space: Workspace) -> None:
-        tokenizers, inputs = (
-            {"": exp / "tokenizers" / settings.tokenizer},
-            [classifiers.Inputs(scratch / "train")],
-        )
-        classifiers.train(space, settings, tokenizers, inputs, targets, held_out)
-
-    with Jobs(2) as jobs:
-        scores = np.load(Builder(jobs).build(scratch / "classifier", make) / "trials.npy")
-    Calibrator().fit(scores[:, None], np.full(TRIALS, 30), trials % LANGUAGES)
+def train(scratch: Path) -> Cost:
+    """Stages 6 and 7, by their own commands."""
+    rows, trials, model = scratch / "train", scratch / "trials", scratch / "classifier"
+    steps = [
+        ["train-classifier", "--folds", rows, rows, model],
+        ["apply", "--held-out", trials, model, trials, scratch / "raw/trials.tsv"],
+        ["calibrate", "--dev", trials, scratch / "raw", scratch / "scores"],
+    ]
+    costs = [measure(*ASMLID, *step, cores=2) for step in steps]
+    return Cost(sum(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
 
 
 def time_multigram(chains: np.ndarray, share: float) -> str:
@@ -127,12 +123,8 @@ def main() -> None:
     parser.add_argument("exp", type=Path)
     parser.add_argument("tasks", nargs="*", default=TASKS, help=f"any of {', '.join(TASKS)}")
     parser.add_argument("--share", type=float, default=1.0, help="the share of the full size to run")
-    parser.add_argument("--train-in", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
     exp, rows = options.exp.absolute(), round(options.share * WINDOWS)
-    if options.train_in:
-        train(options.tasks[0], exp, options.train_in, rows)
-        return
     name = Plan.load(exp).train
     utt2lang = exp / "data" / name / "utt2lang"
     chains = fitted_chains(exp / "decode/pasm" / name / "text", utt2lang)
@@ -140,19 +132,16 @@ def main() -> None:
         if task == "multigram":
             print(f"multigram: {time_multigram(chains, options.share)}", flush=True)
             continue
-        settings = settings_of(task)
         with tempfile.TemporaryDirectory() as scratch:
             for folder, count in ((Path(scratch, "train"), rows), (Path(scratch, "trials"), TRIALS)):
-                folder.mkdir()
-                if isinstance(settings, schema.Svm):
-                    write_counts(folder, chains, count, settings.order)
+                if task == "default":
+                    real = next(exp.glob(f"supervectors/network-*/{name}.windows"))
+                    write_set(folder, count, blends(real, utt2lang, count), Form.DENSE, 0)
                 else:
-                    write_blends(
-                        folder, next(exp.glob(f"supervectors/network-*/{name}.windows*")), utt2lang, count
-                    )
-            cost = measure(
-                sys.executable, __file__, exp, task, "--share", options.share, "--train-in", scratch
-            )
+                    strings, units = sample(chains, count, seed=count)[0], chains.shape[1]
+                    counts = count_ngrams(strings, units, 2 + (task == "trigram"))
+                    write_set(folder, count, [counts], Form.COUNTS, units)
+            cost = train(Path(scratch))
         print(f"{task}: {rows:,} rows, {cost.seconds:.0f} s, {cost.megabytes / 1000:.1f} GB", flush=True)
 
 

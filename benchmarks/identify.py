@@ -15,7 +15,8 @@ import numpy as np
 import soundfile
 from measure import ASMLID, measure
 
-from asmlid.steps_py.hmm.decode import BEAM, LATTICE_BEAM, read_search
+from asmlid.steps_py.hmm.decode import BEAM, LATTICE_BEAM
+from asmlid.tables import read_tokenizer
 from asmlid.utils.audio import join, read_audio, resolve
 from asmlid.utils.datadir import DataDir, Utterance, read_data_dir
 from asmlid.utils.kaldi.install import kaldi_binary
@@ -40,7 +41,7 @@ def cut(samples: np.ndarray, seconds: int, folder: Path) -> float:
 
 
 def kaldi_pipeline(tokenizer: Path, wavs: Path) -> str:
-    search = [f"--acoustic-scale={read_search(tokenizer).acoustic_scale}", f"--beam={BEAM}"]
+    search = [f"--acoustic-scale={read_tokenizer(tokenizer).acoustic_scale}", f"--beam={BEAM}"]
     search += [f"--lattice-beam={LATTICE_BEAM}", tokenizer / "final.mdl", tokenizer / "HCLG.fst"]
     features = [f"--config={tokenizer / 'mfcc.conf'}", f"--sample-frequency={RATE}", "--subtract-mean=true"]
     commands = [

@@ -15,10 +15,10 @@ import numpy as np
 import soundfile
 from measure import ASMLID, Cost, measure
 
-from asmlid.recipe.plan import STAGES
 from asmlid.utils.audio import join, read_audio, resample, resolve
 from asmlid.utils.datadir import DataDir, Utterance, read_data_dir
 
+STAGES = ("data", "features", "phones", "units", "decode", "supervectors", "classifiers", "score", "report")
 RATE = 8000
 RECORDING_SECONDS = 600
 # Windows of 30 s every 15 s.

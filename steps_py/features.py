@@ -16,7 +16,7 @@ from asmlid.utils.files import atomic, write_table
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.parts import FrontEnd
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
-from asmlid.utils.sets.feature_set import FeatureSet
+from asmlid.utils.sets.feature_set import NO_SPEECH, FeatureSet
 from asmlid.utils.sets.units import Piece, Speech
 from asmlid.utils.stamps import Workspace
 
@@ -99,7 +99,8 @@ def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> Fe
             places[key], frames[key] = place, count
     out = space.out.resolve()
     write_table(space.staging / "feats.scp", {key: f"{out}/{place}" for key, place in places.items()})
-    write_table(space.staging / "utt2num_frames", frames)
+    write_table(space.staging / "utt2num_frames", {key: frames[key] for key in places})
+    write_table(space.staging / NO_SPEECH, dict.fromkeys(frames.keys() - places.keys(), ""))
     return FeatureSet({key: f"{space.staging}/{place}" for key, place in places.items()}, frames)
 
 

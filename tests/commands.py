@@ -1,5 +1,8 @@
 """Running asmlid as its users do."""
 
+import fcntl
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -59,3 +62,21 @@ def edit(path, change):
 def write_config(path, text):
     path.write_text(f'extends = "tiny"\n{text}\n')
     return path
+
+
+def copy_package(folder):
+    """Source to edit, and the environment in which commands run it."""
+    package = shutil.copytree(ROOT / "src/asmlid", folder / "source/asmlid")
+    return package, os.environ | {"PYTHONPATH": str(package.parent)}
+
+
+def once(tmp_path_factory, name, make) -> Path:
+    """Make a folder once, however many test processes ask for it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.with_suffix(".done").exists():
+            make(folder)
+            folder.with_suffix(".done").touch()
+    return folder

@@ -1,26 +1,12 @@
 """A small synthetic corpus, and one experiment on it with every system, shared by all tests."""
 
-import fcntl
 import os
 import shutil
-from pathlib import Path
 
 import pytest
-from commands import ALL_SYSTEMS, asmlid, run_recipe
+from commands import ALL_SYSTEMS, asmlid, once, run_recipe
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
-
-def once(tmp_path_factory, name, make) -> Path:
-    """Make a folder once, however many test processes ask for it."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.with_suffix(".done").exists():
-            make(folder)
-            folder.with_suffix(".done").touch()
-    return folder
 
 
 @pytest.fixture(scope="session")

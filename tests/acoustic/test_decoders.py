@@ -1,17 +1,26 @@
 import io
 import json
+import subprocess
 
 import numpy as np
 import pytest
-from commands import asmlid
+from commands import asmlid, write_config
+from scipy.sparse import load_npz
 
-from asmlid.steps_py.hmm.decode import load_dense
+from asmlid.steps_py.hmm.dense import DenseDecoder
 from asmlid.steps_py.hmm.model import HmmSet
+from asmlid.tables import load_tokenizer
 from asmlid.utils.archives import read_archive
 from asmlid.utils.files import read_table
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.string_set import read_strings
+from asmlid.utils.sets.tokenizer_dir import read_units
+
+
+def load_dense(folder):
+    tokenizer = load_tokenizer(folder)
+    return DenseDecoder(tokenizer.hmms, tokenizer)
 
 
 @pytest.mark.parametrize("name", ["pasm", "api", "ubm"])
@@ -29,7 +38,9 @@ def test_both_decoders_find_the_same_units_and_kaldi_keeps_lattices(experiment, 
     tokenizer, feats = experiment / "tokenizers/pasm", experiment / "feats/mfcc/test"
     for decoder in ("dense", "kaldi"):
         asmlid("decode", "--decoder", decoder, "--beam", 40, tokenizer, feats, tmp_path / decoder)
-    dense, reference = (dict(read_strings(tmp_path / decoder)) for decoder in ("dense", "kaldi"))
+    dense, reference = (
+        dict(read_strings(tmp_path / decoder, read_units(tokenizer))) for decoder in ("dense", "kaldi")
+    )
     assert list(dense) == list(read_table(feats / "utt2spk"))
     same = np.concatenate([dense[key].frame_labels() == reference[key].frame_labels() for key in dense])
     assert same.mean() > 0.999
@@ -64,31 +75,43 @@ def test_mfccs_have_39_dimensions_and_no_mean(experiment):
         assert frames.shape[1] == 39 and np.abs(frames.mean(axis=0)).max() < 1e-3
 
 
-def test_every_kaldi_log_opens_with_its_command(experiment):
-    logs = [log for log in experiment.glob("**/log/*.log") if log.name != "train.log"]
-    assert len(logs) > 100
-    assert all("bin/" in log.read_text().split()[0] for log in logs)
+def test_every_log_opens_with_a_command_that_can_be_pasted(experiment):
+    logs = list(experiment.glob("**/log/*.log"))
+    assert len(logs) > 100 and all(" -m asmlid " in log.read_text().splitlines()[0] for log in logs)
+    command, pipeline, *_ = (experiment / "feats/mfcc/test/log/features.1.log").read_text().splitlines()
+    assert "bin/compute-mfcc-feats" in pipeline
+    subprocess.run(["bash", "-c", command], cwd="/", check=True)
 
 
-def test_pasm_rounds_stop_at_convergence(corpus, tmp_path):
-    config = tmp_path / "rounds.toml"
-    config.write_text(
-        'extends = "tiny"\n[tokenizers.pasm]\nstart = "asm"\nunits = 12\nrounds = 9\nconverged = 0.8\n'
-    )
-    done = asmlid("train-tokenizer", "--config", config, "pasm", corpus / "test", tmp_path / "out")
+def test_pasm_rounds_stop_at_convergence(experiment, tmp_path):
+    config = write_config(tmp_path / "c.toml", "[tokenizers.pasm]\nunits = 12\nrounds = 9\nconverged = 0.8")
+    arguments = ["train-tokenizer", "--config", config, "--feats", experiment / "feats/mfcc/test"]
+    arguments += [
+        "--start",
+        experiment / "tokenizers/asm",
+        "pasm",
+        experiment / "data/test",
+        tmp_path / "out",
+    ]
+    assert "needs --labels" in asmlid(*arguments, ok=False).stderr
+    done = asmlid(*arguments, "--labels", experiment / "decode/asm/test")
     assert 1 <= done.stderr.count("of the frames keep their unit") < 8
-    assert json.loads((tmp_path / "out/tokenizers/pasm/tokenizer.json").read_text())["units"] == 12
-    assert len(HmmSet.read(tmp_path / "out/tokenizers/pasm").units) == 12
+    assert json.loads((tmp_path / "out/tokenizer.json").read_text())["units"] == 12
+    assert len(HmmSet.read(tmp_path / "out").units) == 12
 
 
-def test_steps_run_alone_and_give_the_recipes_result(corpus, experiment, tmp_path):
-    tokenizer = experiment / "tokenizers/pasm"
-    asmlid("import-data", corpus / "test", tmp_path / "data")
-    asmlid("features", tmp_path / "data", tmp_path / "feats")
-    asmlid("decode", "--nj", 1, tokenizer, tmp_path / "feats", tmp_path / "decode")
-    asmlid("count", tokenizer, tmp_path / "decode", tmp_path / "counts")
-    assert (tmp_path / "decode/text").read_text() == (experiment / "decode/pasm/test/text").read_text()
-    assert np.load(tmp_path / "counts/counts.npz")["shape"].tolist() == [24, 48 + 48**2]
+def test_count_takes_a_plain_text_file(experiment, tmp_path):
+    tokenizer, text = experiment / "tokenizers/codebook", tmp_path / "strings.txt"
+    text.write_bytes("a c1 c2\tc1 \r\n\r\nb\r\n".encode("utf-8-sig"))
+    asmlid("count", tokenizer, text, tmp_path / "counts")
+    counts = load_npz(tmp_path / "counts/counts.npz").toarray()
+    assert counts.shape == (2, 16 + 16**2) and counts[0, :2].tolist() == [2, 1]
+    assert counts.sum(axis=1).tolist() == [5, 0]
+    text.write_text("a c1 c99\n")
+    assert (
+        "strings.txt:1: 'c99' is not among"
+        in asmlid("count", tokenizer, text, tmp_path / "counts", ok=False).stderr
+    )
 
 
 def test_a_step_does_not_replace_a_file_that_it_did_not_write(experiment, tmp_path):

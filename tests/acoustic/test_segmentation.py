@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from asmlid.steps_py.hmm.model import Gmm, HmmSet, alignment_of, units_of
-from asmlid.steps_py.tokenizers.asm import segment
+from asmlid.steps_py.tokenizers.boundaries import segment
 from asmlid.steps_py.tokenizers.quantisers import lbg
 from asmlid.steps_py.tokenizers.segments import merge_similar
 from asmlid.utils.sets.units import UnitString

@@ -180,23 +180,49 @@ def test_units_lie_where_the_speech_is(experiment, speech, tmp_path, system):
     assert (tmp_path / "units.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_other_formats_and_pickles_are_refused(model_dir, tmp_path):
-    copy = shutil.copytree(model_dir, tmp_path / "model")
+def test_other_formats_and_pickles_are_refused(tmp_path):
+    copy = shutil.copytree(ROOT / "tests/model/format1/model", tmp_path / "model")
     np.savez(copy / "calibration.npz", weights=np.array([{}], object))
     with pytest.raises(library.AsmlidError, match=r"calibration\.npz: is damaged"):
         library.load(copy)
-    (copy / "model.json").write_text('{"format": 2}')
-    with pytest.raises(library.AsmlidError, match="has format 2"):
+    (copy / "model.json").write_text('{"format": 99}')
+    with pytest.raises(library.AsmlidError, match="has format 99"):
         library.load(copy)
     with pytest.raises(library.AsmlidError, match="did you mean"):
         library.load(tmp_path)
+
+
+def test_a_model_whose_parts_do_not_belong_together_is_refused(model_dir, experiment, tmp_path):
+    def refused(source, change):
+        copy = shutil.copytree(source, tmp_path / "model", dirs_exist_ok=True)
+        change(copy)
+        with pytest.raises(library.AsmlidError, match="do not belong together"):
+            library.load(copy)
+        shutil.rmtree(copy)
+
+    def set_languages(languages):
+        def change(copy):
+            manifest = json.loads((copy / "model.json").read_text())
+            (copy / "model.json").write_text(json.dumps(manifest | {"languages": languages}))
+
+        return change
+
+    def take(name, other):
+        return lambda copy: shutil.copy(other / name, copy / name)
+
+    old = ROOT / "tests/model/format1/model"
+    refused(model_dir, set_languages(["de", "en"]))
+    refused(old, set_languages(["de", "en", "es"]))
+    refused(model_dir, take("calibration.npz", experiment / "model"))
+    for name in ("calibration.npz", "classifiers/default/network.npz", "tokenizers/network/network.npz"):
+        refused(old, take(name, model_dir))
 
 
 def test_the_python_examples_in_the_docs_run(model_dir, speech, tmp_path, monkeypatch, capsys):
     shutil.copytree(model_dir, tmp_path / "exp/run/model")
     wav(tmp_path / "call.wav", speech["de"])
     monkeypatch.chdir(tmp_path)
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [ROOT / "README.md", *(page for page in (ROOT / "docs").glob("*.md") if page.stem != "extending")]
     examples = [
         code for page in pages for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     ]

@@ -1,9 +1,10 @@
 import re
 
-import msgspec
 import pytest
 from commands import ALL_SYSTEMS, ROOT
 
+from asmlid.kinds import KINDS, kind_class
+from asmlid.tables import Chain, complete_config, named_tokenizer
 from asmlid.utils.config import schema
 from asmlid.utils.config.load import CONF_DIR, load_config
 from asmlid.utils.errors import ConfigError
@@ -11,18 +12,18 @@ from asmlid.utils.errors import ConfigError
 
 def load(tmp_path, text, encoding="utf-8"):
     (tmp_path / "c.toml").write_bytes(text.encode(encoding))
-    return load_config(str(tmp_path / "c.toml"))
+    return complete_config(load_config(str(tmp_path / "c.toml")))
 
 
 @pytest.mark.parametrize("path", sorted(CONF_DIR.glob("*.toml")), ids=lambda path: path.stem)
 def test_shipped_configurations_load_and_their_tables_name_real_systems(path):
-    config = load_config(path.stem)
+    config = complete_config(load_config(path.stem))
     assert {*ALL_SYSTEMS, "encoder", *config.run.systems} <= set(config.systems)
     assert all(row.system in config.run.systems for table in config.tables.values() for row in table.rows)
 
 
 def test_the_defaults_are_the_papers_and_lre96_has_kaldis_sizes():
-    pasm, extractor = load_config().tokenizers["pasm"], load_config("lre96").tokenizers["ivector"]
+    pasm, extractor = named_tokenizer(load_config(), "pasm"), named_tokenizer(load_config("lre96"), "ivector")
     assert (pasm.units, pasm.states, pasm.gaussians) == (128, 3, 32)
     assert (extractor.gaussians, extractor.dimension, extractor.vtln) == (2048, 600, True)
 
@@ -31,9 +32,9 @@ def test_layers_and_likeness(tmp_path):
     config = load(
         tmp_path, 'extends = "tiny"\r\n[tokenizers.small]\r\nlike = "pasm"\r\nunits = 8\r\n', "utf-8-sig"
     )
-    assert config.tokenizers["small"] == msgspec.structs.replace(
-        load_config("tiny").tokenizers["pasm"], units=8
-    )
+    assert config.tokenizers["small"] == complete_config(load_config("tiny")).tokenizers["pasm"] | {
+        "units": 8
+    }
 
 
 @pytest.mark.parametrize(
@@ -57,6 +58,12 @@ def test_layers_and_likeness(tmp_path):
         ("[systems.a]\norder = 2", "kind"),
         ('extends = "c.toml"', "extends itself"),
         ("[data\n", "line 1"),
+        ('[run]\nbaseline = "ivectr"', r"\[run\].*did you mean `ivector`"),
+        ('[tables.t]\ntitle = "T"\nrows = [{label = "L", system = "pprml"}]', r"\[tables.t\].*`pprlm`"),
+        ('[systems.a]\ntokenizer = "network"\nclassifier = "ngram"', "do not fit.*posteriors.*n-gram counts"),
+        ('[systems.a]\nlike = "ivector"\nclassifier = "ridge"\nmix_up = 1', "unknown key `mix_up`"),
+        ("[systems.pasm-svm]\nparallel = true", "another kind"),
+        ('[systems.a]\nkind = "external"', "missing required field `file`"),
     ],
 )
 def test_mistakes_are_named(tmp_path, text, message):
@@ -67,4 +74,6 @@ def test_mistakes_are_named(tmp_path, text, message):
 def test_every_setting_is_documented():
     page = (ROOT / "docs/configuration.md").read_text()
     keys = {key for kind in vars(schema).values() for key in getattr(kind, "__struct_fields__", ())}
+    kinds = [Chain, *(kind_class(role, name) for role in KINDS for name in KINDS[role])]
+    keys |= {key for kind in kinds for key in schema.setting_names(kind)}
     assert keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", page)))) == set()

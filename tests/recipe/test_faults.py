@@ -22,19 +22,12 @@ def test_a_run_killed_in_every_step_ends_with_the_same_scores(corpus, experiment
     arguments = recipe_arguments(
         corpus, tmp_path, "--acoustic", corpus / "train", "--systems", ",".join(systems)
     )
-    steps = ["data/train", "feats/mfcc", "api-", "tokenizers/network", "tokenizers/pasm", "decode/pasm"]
-    steps += [
-        "supervectors/network-",
-        "classifiers/",
-        "ivector-warps",
-        "tokenizers/ivector\n",
-        "scores/",
-        "Stage 8",
-    ]
+    steps = ["data/train", "ivector-front-end", "api-", "tokenizers/network", "tokenizers/pasm"]
+    steps += ["tokenizers/ivector\n", "decode/pasm", "supervectors/network-", "classifiers/", "scores/"]
     for step in steps:
         with start(*arguments) as run:
             assert any(step in line for line in run.stderr), step
-            time.sleep(0.6 if "tokenizers" in step or "warps" in step else 0.03)
+            time.sleep(0.6 if "tokenizers" in step or "front-end" in step else 0.03)
             os.killpg(run.pid, signal.SIGKILL)
     subprocess.run(command(*arguments), check=True, capture_output=True)
     for system in systems:
@@ -122,7 +115,7 @@ def test_a_launcher_and_awkward_paths_give_the_same_scores(own_corpus, experimen
 def test_nothing_but_encoder_imports_pytorch(ready_made_experiment, corpus):
     wav = (corpus / "test/wav.scp").read_text().split()[1]
     program = (
-        "import sys, asmlid, asmlid.cli, asmlid.recipe.stages\n"
+        "import sys, asmlid, asmlid.cli, asmlid.recipe.launch\n"
         f"asmlid.load({str(ready_made_experiment / 'model')!r}).identify({wav!r})\n"
         "sys.exit('torch' in sys.modules)"
     )

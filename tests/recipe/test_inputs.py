@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from commands import asmlid, edit, run_recipe, score_file, write_config
 
-from asmlid.local.folds import assign_folds
+from asmlid.steps.labels import Labels
 from asmlid.utils.datadir import DataDir, Utterance, read_data_dir
 from asmlid.utils.sets.audio_set import AudioSet
 
@@ -140,5 +140,5 @@ def test_a_long_recording_is_read_once_cut_into_windows_and_kept_in_one_fold(cor
     assert [clip.seconds for clip in windows] == [30] * 6
     assert np.diff([clip.start for clip in windows]).tolist() == [14 * 8000] * 5
     assert (tmp_path / "a.reads").read_text() == "\n"
-    folds = dict(zip(audio.ids, assign_folds(audio, 3)[0], strict=True))
+    folds = dict(zip(audio.ids, Labels(audio.folder).folds(3)[0], strict=True))
     assert len({fold for key, fold in folds.items() if key[0] in "ab"}) == 1 and len(set(folds.values())) == 3

@@ -12,6 +12,9 @@ from asmlid.utils.files import read_table, write_table
 from asmlid.utils.sets.shards import MOST_SHARDS, sample, split
 from asmlid.utils.speech import FRAME_RATE
 
+NO_SPEECH = "no_speech"
+"""Lists the utterances that have no features."""
+
 
 @dataclass(frozen=True)
 class FeatureSet:
@@ -23,8 +26,11 @@ class FeatureSet:
     @classmethod
     def read(cls, folder: Path) -> "FeatureSet":
         entries = read_table(folder / "feats.scp")
-        known = read_table(folder / "utt2num_frames") if (folder / "utt2num_frames").exists() else {}
-        frames = {key: 0 for key, count in known.items() if count == "0"}
+        known, silent = (
+            read_table(path) if path.exists() else {}
+            for path in (folder / "utt2num_frames", folder / NO_SPEECH)
+        )
+        frames = dict.fromkeys(silent, 0)
         frames |= {key: int(known.get(key) or len(read_entry(entry))) for key, entry in entries.items()}
         return cls(dict(sorted(entries.items())), dict(sorted(frames.items())))
 

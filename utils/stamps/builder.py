@@ -15,7 +15,15 @@ from asmlid.utils.errors import DataError, StaleError, listing
 from asmlid.utils.files import atomic
 from asmlid.utils.progress import say
 from asmlid.utils.stamps import code
-from asmlid.utils.stamps.records import Stamp, ancestors, file_hash, fingerprint, home, visible_files
+from asmlid.utils.stamps.records import (
+    Stamp,
+    ancestors,
+    file_hash,
+    fingerprint,
+    home,
+    stamp_file,
+    visible_files,
+)
 from asmlid.utils.stamps.workspace import SCRATCH, Workspace
 
 if TYPE_CHECKING:
@@ -197,7 +205,8 @@ def _clear(out: Path, old: Stamp, keep_scratch: bool) -> None:
         (out / name).replace(out / f"{name}.edited")
         say(f"  {out / name} was changed after its step wrote it, and is kept as {name}.edited")
     for name in old.files:
-        (out / name).unlink(missing_ok=True)
+        if not stamp_file(out / name).exists():  # Another step may have taken the file over.
+            (out / name).unlink(missing_ok=True)
     if not keep_scratch and (out / SCRATCH).exists():
         shutil.rmtree(out / SCRATCH)
 

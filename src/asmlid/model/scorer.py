@@ -18,12 +18,26 @@ from asmlid.utils.sets.units import Piece, Speech, UnitString
 from asmlid.utils.speech import FRAME_RATE, frame_count
 
 
+def tokens_of(tokenizer: Tokenizer, utterances: Sequence[Speech], rate: int, form: Form) -> list[Any]:
+    """What a tokenizer makes of each utterance in that form, or None where there is no speech."""
+    numbered = [(str(number), own) for number, own in enumerate(utterances)]
+    if not tokenizer.features:
+        found = dict(tokenizer.transform(numbered))
+    else:
+        from asmlid.utils.kaldi.run import scratch_log
+
+        with scratch_log() as log:
+            frames = tokenizer.front_end(tokenizer.folder, rate)(numbered, log)
+            found = dict(frames if form is Form.FRAMES else tokenizer.transform(frames))
+    return [found.get(key) for key, _ in numbered]
+
+
 class Stream:
     """A tokenizer, with the vectorizer and the classifier behind it: the objects that the recipe trained."""
 
     def __init__(self, folder: Path, manifest: Manifest, member: MemberEntry, tokenizer: Tokenizer) -> None:
         name = tokenizer.folder.name
-        self.tokenizer, self.rate = tokenizer, manifest.sample_rate
+        self.tokenizer = tokenizer
         self.system = complete_system(member.settings, tokenizer)
         scaling = scaling_file(folder, manifest, member.name, name)
         self.vectorizer = make_vectorizer(self.system).attach(tokenizer)
@@ -31,25 +45,12 @@ class Stream:
         self.classifier = make_classifier(self.system, len(tokenizer.inventory))
         self.classifier.load_arrays(load_arrays(folder / "classifiers" / member.name / f"{name}.npz"))
 
-    def tokens(self, utterances: Sequence[Speech], form: Form) -> list[Any]:
-        """What the tokenizer makes of each utterance in that form, or None where there is no speech."""
-        tokenizer, numbered = self.tokenizer, [(str(number), own) for number, own in enumerate(utterances)]
-        if not tokenizer.features:
-            found = dict(tokenizer.transform(numbered))
-        else:
-            from asmlid.utils.kaldi.run import scratch_log
-
-            with scratch_log() as log:
-                frames = tokenizer.front_end(tokenizer.folder, self.rate)(numbered, log)
-                found = dict(frames if form is Form.FRAMES else tokenizer.transform(frames))
-        return [found.get(key) for key, _ in numbered]
-
     def best_path(self, piece: Piece) -> UnitString:
         """The units of one piece, with lengths in 10 ms frames of speech."""
         tokenizer = self.tokenizer
         if not tokenizer.inventory:
             raise DataError("this model turns speech into one vector, and has no units")
-        (tokens,) = self.tokens([[piece]], tokenizer.forms()[0])
+        (tokens,) = tokens_of(tokenizer, [[piece]], piece.rate, tokenizer.forms()[0])
         if tokens is None or not isinstance(tokenizer, PosteriorTokenizer):
             return tokens or UnitString.empty()
         labels = tokens[:, : len(tokenizer.inventory)].argmax(axis=1)
@@ -125,7 +126,7 @@ class Scorer:
             return [np.array(own) for own in zip(*by_utterance, strict=True)], []
         held, rows, acoustic = [list(speech) for speech in utterances], [], []
         for stream in streams:
-            tokens = stream.tokens(held, stream.vectorizer.takes)
+            tokens = tokens_of(stream.tokenizer, held, self.rate, stream.vectorizer.takes)
             rows.append(stream.vectorizer.transform(tokens))
             acoustic.append(acoustic_scores(tokens if stream.vectorizer.takes is Form.STRINGS else []))
         return rows, acoustic

@@ -12,7 +12,7 @@ Options = dict[str, Any]
 """By parameter name, those options that were given."""
 
 DATA = ("train", "test", "acoustic", "transcribed", "dev", "others")
-_THIS_RUN_ALONE = ("stage", "stop_stage", "force")
+_THIS_RUN_ALONE = ("stage", "stop_stage", "force", "allow_old_code")
 
 
 def resolve(arguments: Sequence[str], parse: Callable[[Sequence[str]], Options]) -> tuple[Options, Path]:

@@ -154,8 +154,9 @@ class _Parts:
         maps["trained_on"][name], maps["ready_made"][name] = trained_on, needs.ready_made
         maps["features"][name] = self._features(name, needs.features)
         self.lists["mfcc_sets"] += [trained_on] * (needs.features == "mfcc")
-        if tokenizer.own_front_end():
+        if front_end := tokenizer.own_front_end():
             self.lists["front_ends"].append(name)
+            self.planned[f"tokenizers/{name}-front-end"] = digest([settings_of(front_end), self.acoustic])
         maps["recognisers"][name] = [f"{name}-{language}" for language in needs.recognisers]
         for own, language in zip(maps["recognisers"][name], needs.recognisers, strict=True):
             self._add_phones(own, name, [language], needs.ready_made)

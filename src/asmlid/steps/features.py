@@ -1,17 +1,19 @@
 """`asmlid features` and `asmlid train-front-end`."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from asmlid.tables import read_tokenizer, tokenizer_table
 from asmlid.utils.config.load import CONF_DIR
-from asmlid.utils.datadir import TABLES
+from asmlid.utils.datadir import TABLES, read_data_dir
 from asmlid.utils.errors import ConfigError
-from asmlid.utils.files import write_json, write_text
+from asmlid.utils.files import read_table, write_json, write_text
 from asmlid.utils.parts import Tokenizer
 from asmlid.utils.sets.audio_set import AudioSet
+from asmlid.utils.sets.feature_set import NO_SPEECH
 from asmlid.utils.sets.tokenizer_dir import MFCC_CONF, SETTINGS, model_files
-from asmlid.utils.stamps import Builder, Workspace
+from asmlid.utils.stamps import Builder, Workspace, digest, fingerprint
 
 
 def train_front_end(builder: Builder, tokenizer: Tokenizer, data: Path, out: Path) -> None:
@@ -49,8 +51,8 @@ def make_features(builder: Builder, data: Path, out: Path, front_end: Path | Non
     builder.refuse_foreign(out, TABLES)
     builder.build(out, make, audio=audio.audio_folder, front_end=front_end or conf)
     # The tables stay out of the stamp, so that new labels leave the features fresh.
-    for name in TABLES:
-        if not (data / name).exists():
-            (out / name).unlink(missing_ok=True)
-        elif not (out / name).exists() or (out / name).read_bytes() != (data / name).read_bytes():
-            write_text(out / name, (data / name).read_text(encoding="utf-8"))
+    state, record = digest([fingerprint(data), fingerprint(out)]), out / ".tables"
+    if not record.exists() or record.read_text() != state:
+        tables, silent = read_data_dir(data, labelled=False, needs_audio=False), read_table(out / NO_SPEECH)
+        replace(tables, utterances=[u for u in tables.utterances if u.id not in silent]).write(out)
+        write_text(record, state)
