@@ -47,7 +47,7 @@ def fingerprint_recordings(data: DataDir, detector: Detector) -> dict[str, list[
     entries = [data.recordings[u.recording] for u in data.utterances]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         found = progress(pool.map(_of_entry, entries, repeat(detector)), "Looking for copies", len(entries))
-        return {u.id: own for u, own in zip(data.utterances, found, strict=True)}
+        return {u.id: prints for u, prints in zip(data.utterances, found, strict=True)}
 
 
 def _of_entry(entry: str, detector: Detector) -> list[str]:

@@ -33,11 +33,11 @@ def split_into_folds(
     filled: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count))
     fold_of = np.zeros(len(amounts), int)
     for group in sorted(amounts, key=lambda group: -amounts[group].total()):
-        own = amounts[group]
+        by_language = amounts[group]
         fold_of[group] = fold = np.sum(
-            [filled[name] * amount for name, amount in own.items()], axis=0
+            [filled[name] * amount for name, amount in by_language.items()], axis=0
         ).argmin()
-        for name, amount in own.items():
+        for name, amount in by_language.items():
             filled[name][fold] += amount
     folds = fold_of[groups]
     lone = [name for name, shares in sorted(filled.items()) if np.count_nonzero(shares) < 2]

@@ -77,9 +77,11 @@ def named_by_speaker(data: DataDir) -> DataDir:
         spoken[utterance.speaker].append(utterance)
     mark = separator(spoken)
     names: dict[str, str] = {}
-    for speaker, own in spoken.items():
-        prefix = f"{speaker}-" if all(u.id.startswith(f"{speaker}-") for u in own) else ""
-        names |= {u.id: u.id if u.id == speaker else speaker + mark + u.id.removeprefix(prefix) for u in own}
+    for speaker, of_speaker in spoken.items():
+        prefix = f"{speaker}-" if all(u.id.startswith(f"{speaker}-") for u in of_speaker) else ""
+        names |= {
+            u.id: u.id if u.id == speaker else speaker + mark + u.id.removeprefix(prefix) for u in of_speaker
+        }
     # Without segments, an utterance and its recording have one id.
     moved = (
         names

@@ -18,8 +18,8 @@ def install_prefix() -> Path:
 
 def program_folders() -> list[Path]:
     """The folders of the user's Kaldi, or else of the installed one. Empty if there is neither."""
-    own = os.environ.get("KALDI_ROOT")
-    if not own and not os.path.exists(install_prefix() / COMPLETE):  # noqa: PTH110
+    users_root = os.environ.get("KALDI_ROOT")
+    if not users_root and not os.path.exists(install_prefix() / COMPLETE):  # noqa: PTH110
         return []
-    root = Path(own).absolute() if own else install_prefix()
+    root = Path(users_root).absolute() if users_root else install_prefix()
     return [path for pattern in PROGRAM_FOLDERS for path in sorted(root.glob(pattern)) if path.is_dir()]

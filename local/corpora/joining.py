@@ -52,7 +52,7 @@ def cut_trials(data: DataDir, seconds: int, most: int = TRIALS_PER_SPEAKER) -> D
             replace(whole, id=f"{whole.id}-{seconds}s-{n:04d}", start=n * seconds, end=(n + 1) * seconds)
             for n in range(count)
         ]
-    trials = [own[n] for own in candidates.values() for n in spread(np.arange(len(own)), most)]
+    trials = [voice[n] for voice in candidates.values() for n in spread(np.arange(len(voice)), most)]
     return replace(data, utterances=trials)
 
 

@@ -154,12 +154,12 @@ def _worst_speakers(scores: Scores, truth: np.ndarray, test: Trials) -> list[dic
 
 def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """A row for each table of the configuration: its dotted name, and its own settings."""
-    own = {key: value for key, value in settings.items() if not isinstance(value, dict)}
-    if own:
+    plain = {key: value for key, value in settings.items() if not isinstance(value, dict)}
+    if plain:
         pairs = (
-            f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in own.items()
+            f"{key} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in plain.items()
         )
         yield prefix.rstrip("."), ", ".join(pairs)
     for key, value in settings.items():
-        if key not in own:
+        if key not in plain:
             yield from _flatten(value, f"{prefix}{key}.")

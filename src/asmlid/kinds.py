@@ -59,4 +59,4 @@ def kind_class(role: str, name: object) -> Any:
 def kind_name(role: str, part: object) -> str:
     """The name under which a part's class is listed."""
     place = f"{type(part).__module__.removeprefix('asmlid.')}:{type(part).__name__}"
-    return next(name for name, own in KINDS[role].items() if own == place)
+    return next(name for name, listed in KINDS[role].items() if listed == place)

@@ -126,7 +126,7 @@ def complete_system(table: Settings, tokenizer: Tokenizer) -> Settings:
         raise ConfigError(_misfit(table, tokenizer))
     table = table | dict(zip(("vectorizer", "classifier"), names, strict=True))
     _refuse_strangers(
-        table, ["kind", *(key for own in (Chain, vectorizer, classifier) for key in setting_names(own))]
+        table, ["kind", *(key for part in (Chain, vectorizer, classifier) for key in setting_names(part))]
     )
     # Where both parts have a setting, such as `order`, the classifier's default holds.
     table = table | settings_of(_make(Chain, table)) | settings_of(make_classifier(table))

@@ -89,8 +89,8 @@ class Api(Hmm):
         """Write one language's phones, with the non-speech units, as a recogniser."""
         if not any(unit.startswith(f"{language}_") for unit in self.inventory):
             raise ConfigError(f"{self.folder}: has no phones of {language}")
-        own = {unit: unit for unit in self.inventory if unit.startswith(("<", f"{language}_"))}
-        write_tokenizer(space, self.hmms.select(own), self, self.folder)
+        kept = {unit: unit for unit in self.inventory if unit.startswith(("<", f"{language}_"))}
+        write_tokenizer(space, self.hmms.select(kept), self, self.folder)
 
     def fit_phones(self, space: Workspace, audio: AudioSet, feats_dir: Path) -> None:
         """Train one phone set for `languages` together. The folder's `text` is the forced alignment."""
@@ -123,8 +123,8 @@ def _pauses(
     """Each stretch that was aligned to silence, as an utterance of one unit."""
     alignments = {
         key: string
-        for own in recognisers
-        for key, string in read_strings(own.folder, own.inventory, timed=True)
+        for recogniser in recognisers
+        for key, string in read_strings(recogniser.folder, recogniser.inventory, timed=True)
     }
     path = space.work / "pauses.ark"
     entries: dict[str, str] = {}

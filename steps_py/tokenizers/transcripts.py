@@ -42,9 +42,9 @@ class Transcriber:
 
     def _lexicon(self, language: str) -> dict[str, Word]:
         """A language's own lexicon, or else the shared one if that has most of the language's words."""
-        own, shared = self.audio.folder / f"lexicon.{language}.txt", self.audio.folder / "lexicon.txt"
-        if own.exists():
-            return read_lexicon(own)
+        of_language, shared = self.audio.folder / f"lexicon.{language}.txt", self.audio.folder / "lexicon.txt"
+        if of_language.exists():
+            return read_lexicon(of_language)
         lexicon = read_lexicon(shared) if shared.exists() else {}
         known = [
             bool(_look_up(word, lexicon)) for text in self.texts[language].values() for word in text.split()

@@ -40,7 +40,11 @@ def convert(table: Any, kind: type[Value], place: str) -> Value:
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$.", "`")
         if mistyped := re.match(r"Object contains unknown field `(.*?)`(.*)", cause):
-            keys = {key for own in vars(schema).values() for key in getattr(own, "__struct_fields__", ())}
+            keys = {
+                key
+                for table_kind in vars(schema).values()
+                for key in getattr(table_kind, "__struct_fields__", ())
+            }
             cause = unknown("key", mistyped[1], sorted(keys - {mistyped[1]})) + mistyped[2]
         raise ConfigError(f"{place}{cause}") from None
 
@@ -100,5 +104,5 @@ def _inherit(path: Path, named: dict[str, Any], section: str, name: str, heirs: 
     if like not in named or like in (*heirs, name):
         cause = "`like` leads back to this table" if like in named else unknown("table", like, named)
         raise ConfigError(f"{path}: [{section}.{name}]: {cause}")
-    own = {key: value for key, value in table.items() if key != "like"}
-    return _merge(_inherit(path, named, section, like, (*heirs, name)), own)
+    changes = {key: value for key, value in table.items() if key != "like"}
+    return _merge(_inherit(path, named, section, like, (*heirs, name)), changes)

@@ -19,7 +19,7 @@ Settings = dict[str, Any]
 
 def setting_names(kind: Any) -> list[str]:
     """The fields of a kind that a configuration may set."""
-    return [own.name for own in fields(kind) if own.metadata.get("setting", True)]
+    return [setting.name for setting in fields(kind) if setting.metadata.get("setting", True)]
 
 
 class Table(Struct, forbid_unknown_fields=True, frozen=True):

@@ -38,14 +38,14 @@ os._exit(0)
 @cache
 def kaldi_binary(name: str) -> Path:
     """The absolute path of a Kaldi or OpenFst program."""
-    own = os.environ.get("KALDI_ROOT")
-    root = Path(own).absolute() if own else _installed()
+    users_root = os.environ.get("KALDI_ROOT")
+    root = Path(users_root).absolute() if users_root else _installed()
     for folder in PROGRAM_FOLDERS:
         for path in sorted(root.glob(f"{folder}/{name}")):
             if os.access(path, os.X_OK):
                 return path
     missing = f"{name} is not in {', '.join(PROGRAM_FOLDERS)} under {root}"
-    if own:
+    if users_root:
         raise ConfigError(
             f"KALDI_ROOT: {missing}; set it to a compiled Kaldi, or unset it to have one installed"
         )

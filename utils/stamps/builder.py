@@ -148,8 +148,11 @@ class Builder:
         return self.planned.get(os.path.relpath(output, self.exp), "") if self.exp else ""
 
     def _describe(self, out: Path, folder: Path, settings: Any, inputs: dict[str, Inputs]) -> Stamp:
-        given = {role: [own] if isinstance(own, Path) else list(own or ()) for role, own in inputs.items()}
-        paths = [path for own in given.values() for path in own]
+        given = {
+            role: [of_role] if isinstance(of_role, Path) else list(of_role or ())
+            for role, of_role in inputs.items()
+        }
+        paths = [path for of_role in given.values() for path in of_role]
         if out in [path.resolve() for path in paths]:
             raise DataError(f"{out}: is also an input; name another output")
         self.require(paths)
@@ -160,8 +163,8 @@ class Builder:
             planned=self._plan_of(out),
             settings=msgspec.json.decode(msgspec.json.encode(settings)),
             sources={
-                role: [(os.path.relpath(path.resolve(), folder), fingerprint(path)) for path in own]
-                for role, own in given.items()
+                role: [(os.path.relpath(path.resolve(), folder), fingerprint(path)) for path in of_role]
+                for role, of_role in given.items()
             },
             place=str(folder),
         )

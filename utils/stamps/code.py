@@ -28,8 +28,8 @@ def loaded_files() -> set[str]:
     files = (
         getattr(sys.modules[name], "__file__", "") for name in list(sys.modules) if name[:7] == "asmlid."
     )
-    own = (file.removeprefix(prefix) for file in files if file and file.startswith(prefix))
-    return {name for name in own if not name.startswith(_PLUMBING)}
+    ours = (file.removeprefix(prefix) for file in files if file and file.startswith(prefix))
+    return {name for name in ours if not name.startswith(_PLUMBING)}
 
 
 def all_files() -> list[str]:

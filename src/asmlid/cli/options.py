@@ -52,10 +52,10 @@ def step(function: Callable[..., None]) -> Callable[..., None]:
         with closing(make_builder(nj, cmd, force)) as builder:
             function(builder, **arguments)
 
-    own = list(inspect.signature(function).parameters.values())[1:]
+    particular = list(inspect.signature(function).parameters.values())[1:]
     shared = list(inspect.signature(command, follow_wrapped=False).parameters.values())[:-1]
-    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
+    command.__signature__ = inspect.Signature([*particular, *shared])  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*particular, *shared)}
     return command
 
 

@@ -84,8 +84,8 @@ def plan(context: typer.Context) -> None:
     def parse(arguments: Sequence[str]) -> dict[str, Any]:
         parsed = root.command.get_command(root, "run").make_context("run", list(arguments), root)
         return {
-            name: own
-            for name, own in parsed.params.items()
+            name: value
+            for name, value in parsed.params.items()
             if parsed.get_parameter_source(name).name != "DEFAULT"
         }
 

@@ -110,7 +110,7 @@ def score_tracks(
     held = 0
 
     def flush() -> list[tuple[str, np.ndarray, float]]:
-        names, utterances = [name for name, _ in batch], [own for _, own in batch]
+        names, utterances = [name for name, _ in batch], [audio for _, audio in batch]
         batch.clear()
         return list(zip(names, *scorer.score(utterances), strict=True)) if names else []
 
@@ -119,11 +119,11 @@ def score_tracks(
             yield track
             continue
         try:
-            own = pieces(track.blocks, scorer.rate)
+            audio = pieces(track.blocks, scorer.rate)
             if scorer.streaming:
-                batch.append((track.name, own))
+                batch.append((track.name, audio))
             else:
-                whole = list(own)
+                whole = list(audio)
                 batch.append((track.name, whole))
                 held += sum(map(len, whole))
             if scorer.streaming or held > _BATCH_SECONDS * scorer.rate:

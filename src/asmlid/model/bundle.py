@@ -63,11 +63,11 @@ def write_bundle(
     """Copy the parts into an empty folder, and list them in its manifest."""
     copies, entries = {folder / CALIBRATION: calibration}, []
     for member in members:
-        own = folder / "classifiers" / member.name
+        classifiers = folder / "classifiers" / member.name
         for stream in member.streams:
             name = stream.tokenizer.name
-            copies[own / f"{name}.npz"] = stream.classifier
-            copies |= {own / f"{name}.{SCALING}": stream.scaling} if stream.scaling else {}
+            copies[classifiers / f"{name}.npz"] = stream.classifier
+            copies |= {classifiers / f"{name}.{SCALING}": stream.scaling} if stream.scaling else {}
             for path in model_files(stream.tokenizer):
                 copies[folder / "tokenizers" / name / path.relative_to(stream.tokenizer)] = path
         names = {stream.recogniser: stream.tokenizer.name for stream in member.streams}

@@ -18,7 +18,7 @@ def classify(classifier: Classifier, rows: Any) -> np.ndarray:
 
 def acoustic_scores(strings: Iterable[UnitString | None]) -> np.ndarray:
     """The log-likelihood of each best path, per frame."""
-    return np.array([own.log_likelihood / max(1, own.lengths.sum()) if own else 0.0 for own in strings])
+    return np.array([path.log_likelihood / max(1, path.lengths.sum()) if path else 0.0 for path in strings])
 
 
 def combine(

@@ -81,10 +81,14 @@ def recordings_of(data: DataDir) -> list[Recording]:
         if utterance.recording in data.recordings:
             segments[utterance.recording].append(utterance)
     recordings = []
-    for key, own in segments.items():
-        whole = len(own) == 1 and (own[0].start, own[0].end, own[0].channel) == (0, TO_THE_END, None)
+    for key, utterances in segments.items():
+        whole = len(utterances) == 1 and (utterances[0].start, utterances[0].end, utterances[0].channel) == (
+            0,
+            TO_THE_END,
+            None,
+        )
         entry = data.recordings[key]
-        recordings.append(Recording(own[0].id, entry) if whole else Recording(key, entry, own))
+        recordings.append(Recording(utterances[0].id, entry) if whole else Recording(key, entry, utterances))
     return recordings
 
 

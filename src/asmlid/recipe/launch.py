@@ -88,7 +88,10 @@ def _plan(options: Options, directory: Path, config: Config) -> tuple[Plan, list
     tokenizers = [make_tokenizer(config.tokenizers[name]) for name in sorted(used)]
     flags: Options = {name: name in options for name in ("allow_overlap", "open_set", "embed_audio")}
     plan = Plan(command=command_line(options, directory), directory=str(directory), systems=systems, **flags)
-    plan.needs_audio, plan.synthetic = any(own.hears_audio for own in tokenizers), "train" not in options
+    plan.needs_audio, plan.synthetic = (
+        any(tokenizer.hears_audio for tokenizer in tokenizers),
+        "train" not in options,
+    )
     exp = options["exp"]
     data = {"train": exp / "corpus/train", "test": [exp / "corpus/test"]} if plan.synthetic else options
     plan.train = plan.add(data["train"], exp, training=True)

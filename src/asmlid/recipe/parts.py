@@ -119,16 +119,16 @@ class _Parts:
         hours = sum(AudioSet(self.exp / "data" / self.plan.train).speech_seconds.values()) / 3600
         copies, windows = vectorizer.distorted_copies(hours), vectorizer.takes is Form.POSTERIORS
         streams = self.maps["streams"][member] = []
-        for own in self.maps["recognisers"][name] if system["parallel"] else [name]:
-            self.maps["input"][own] = self._features(name, tokenizer.features) or "data"
-            self.maps["copies"][own] = max(copies, self.maps["copies"].get(own, 0))
+        for source in self.maps["recognisers"][name] if system["parallel"] else [name]:
+            self.maps["input"][source] = self._features(name, tokenizer.features) or "data"
+            self.maps["copies"][source] = max(copies, self.maps["copies"].get(source, 0))
             if vectorizer.takes is not Form.FRAMES:
-                self.lists["decoded" if tokenizer.hears_audio else "imported"].append(own)
-            streams.append(stream := f"{own}-{_vectorizer_name(system)}")
+                self.lists["decoded" if tokenizer.hears_audio else "imported"].append(source)
+            streams.append(stream := f"{source}-{_vectorizer_name(system)}")
             self.lists["vectorizers"].append(stream)
-            self.maps["system_of"][stream], self.maps["tokenizer_of"][stream] = member, own
+            self.maps["system_of"][stream], self.maps["tokenizer_of"][stream] = member, source
             self.maps["tokens"][stream] = (
-                self.maps["input"][own] if vectorizer.takes is Form.FRAMES else f"decode/{own}"
+                self.maps["input"][source] if vectorizer.takes is Form.FRAMES else f"decode/{source}"
             )
             self.maps["windows"][stream] = copies if windows else None
         self.lists["members"].append(member)
@@ -158,8 +158,8 @@ class _Parts:
             self.lists["front_ends"].append(name)
             self.planned[f"tokenizers/{name}-front-end"] = digest([settings_of(front_end), self.acoustic])
         maps["recognisers"][name] = [f"{name}-{language}" for language in needs.recognisers]
-        for own, language in zip(maps["recognisers"][name], needs.recognisers, strict=True):
-            self._add_phones(own, name, [language], needs.ready_made)
+        for recogniser, language in zip(maps["recognisers"][name], needs.recognisers, strict=True):
+            self._add_phones(recogniser, name, [language], needs.ready_made)
         maps["start"][name], maps["decoder"][name] = needs.start, ""
         if needs.start_languages:
             self._add_phones(needs.start, needs.start, list(needs.start_languages), ready_made=False)
@@ -192,6 +192,6 @@ def _vectorizer_name(system: dict[str, Any]) -> str:
     """Its kind, and the settings that are not the defaults. Systems that agree in these share rows."""
     usual = settings_of(kind_class("vectorizer", system["vectorizer"])())
     changed = (
-        f"{key}{own}" for key, own in settings_of(make_vectorizer(system)).items() if own != usual[key]
+        f"{key}{value}" for key, value in settings_of(make_vectorizer(system)).items() if value != usual[key]
     )
     return "-".join([system["vectorizer"], *(re.sub(r"[^\w.]+", "_", text).strip("_") for text in changed)])

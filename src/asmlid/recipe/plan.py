@@ -52,8 +52,8 @@ class Plan(msgspec.Struct, kw_only=True):
             raise ConfigError(
                 f"{folder} lies in {exp / 'data'}, where the recipe writes; choose another --exp"
             )
-        own = folder.resolve() if folder.name in ("", "..") else folder.absolute()
-        names = [own.name, f"{own.parent.name}_{own.name}", f"{own.name}_{len(self.sources)}"]
+        path = folder.resolve() if folder.name in ("", "..") else folder.absolute()
+        names = [path.name, f"{path.parent.name}_{path.name}", f"{path.name}_{len(self.sources)}"]
         name = next(name for name in names if self.sources.setdefault(name, source) == source)
         if name.endswith("_cuts"):
             raise ConfigError(f"{folder}: names that end in _cuts are the recipe's own; rename it")

@@ -9,7 +9,7 @@ def assignments(variables: Mapping[str, object]) -> str:
     lines = []
     for name, value in variables.items():
         if isinstance(value, dict):
-            items = (f"[{quote(key)}]={_word(own)}" for key, own in value.items())
+            items = (f"[{quote(key)}]={_word(item)}" for key, item in value.items())
             lines.append(f"declare -gA {name}=({' '.join(items)})")
         elif isinstance(value, list):
             lines.append(f"{name}=({' '.join(map(_word, value))})")

@@ -45,10 +45,12 @@ def calibrate(
             seconds = _seconds(streams, labels)
             values = calibrator.transform(streams, seconds)
             if folder in held_out:
-                own, theirs = labels.folds(folds)[0], development.folds(folds)[0]
-                for fold in np.unique(own):
-                    without = Calibrator().fit(*(column[theirs != fold] for column in trials))
-                    values[own == fold] = without.transform(streams[own == fold], seconds[own == fold])
+                trial_folds, dev_folds = labels.folds(folds)[0], development.folds(folds)[0]
+                for fold in np.unique(trial_folds):
+                    without = Calibrator().fit(*(column[dev_folds != fold] for column in trials))
+                    values[trial_folds == fold] = without.transform(
+                        streams[trial_folds == fold], seconds[trial_folds == fold]
+                    )
             Scores(labels.ids, languages, values).write(space.staging / f"{folder.name}.tsv")
 
     builder.build(

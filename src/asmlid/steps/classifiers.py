@@ -62,7 +62,9 @@ class Source:
 
         vectors, vectorizer = read_kaldi_vectors(self.path), make_vectorizer(self.rows.settings)
         if not scaling.exists():
-            save_arrays(scaling, vectorizer.fit([own for own in vectors.values() if own.any()]).to_arrays())
+            save_arrays(
+                scaling, vectorizer.fit([vector for vector in vectors.values() if vector.any()]).to_arrays()
+            )
         return list(vectors), vectorizer.load_arrays(load_arrays(scaling)).transform(vectors.values())
 
 
@@ -129,12 +131,12 @@ def apply(builder: Builder, folder: Path, vectors: Sequence[Path], out: Path, he
     def make(path: Path) -> None:
         streams, ids = [], None
         for stream, source in enumerate(sources):
-            own, rows = source.read(folder / SCALING)
-            if len(set(own)) < len(own) or ids not in (None, own):
+            row_ids, rows = source.read(folder / SCALING)
+            if len(set(row_ids)) < len(row_ids) or ids not in (None, row_ids):
                 raise DataError(
                     f"{source.path}: needs one row for each trial, and the trials of the other rows"
                 )
-            ids, scores = own, np.zeros((len(own), len(trained.languages)))
+            ids, scores = row_ids, np.zeros((len(row_ids), len(trained.languages)))
             for fold, chosen in _by_fold(ids, held_out, trained.folds).items():
                 scores[chosen] = classify(load_classifier(folder, trained, stream, fold), rows)[chosen]
             streams.append(scores)

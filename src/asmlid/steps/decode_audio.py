@@ -47,8 +47,10 @@ def decode_audio(space: Workspace, data: DataDir, source: Path, settings: Data, 
         (recordings[first : first + size], space.staging / f"audio.{number}.f32", settings, infix)
         for number, first in enumerate(range(0, len(recordings), size), 1)
     ]
-    outcomes: list[_Outcome] = [own for shard in space.imap("read", _read_shard, tasks) for own in shard]
-    bad = {own.utterance.id: " ".join(own.fault.split()) for own in outcomes if own.fault}
+    outcomes: list[_Outcome] = [
+        outcome for shard in space.imap("read", _read_shard, tasks) for outcome in shard
+    ]
+    bad = {outcome.utterance.id: " ".join(outcome.fault.split()) for outcome in outcomes if outcome.fault}
 
     # A silent trial is part of a test; audio that cannot be read is a fault of the data dir.
     faults = {key: cause for key, cause in bad.items() if training or cause != _NO_SPEECH}
@@ -60,16 +62,19 @@ def decode_audio(space: Workspace, data: DataDir, source: Path, settings: Data, 
             f"data.max_bad_share ({settings.max_bad_share:.0%}):\n  "
             + listing((f"{key}: {cause}" for key, cause in sorted(faults.items())), separator="\n  ")
         )
-    parts = [(own, *part) for own in outcomes for part in own.parts]
+    parts = [(outcome, *part) for outcome in outcomes for part in outcome.parts]
     origins = {
-        clip.id: f"{own.utterance.id} {offset!r} {own.fingerprints}" for own, (clip, _), offset in parts
+        clip.id: f"{outcome.utterance.id} {offset!r} {outcome.fingerprints}"
+        for outcome, (clip, _), offset in parts
     }
     if len(origins) < len(parts):
         raise DataError(f"{source}: an utterance's id is also the id of another's window; rename it")
     write_clip_tables(space.staging, [measured for _, measured, _ in parts], settings.sample_rate)
     write_table(space.staging / "utt2origin", origins)
     write_table(space.staging / "bad_audio", bad)
-    write_table(space.staging / "unreadable", {own.utterance.id: "" for own in outcomes if own.unreadable})
+    write_table(
+        space.staging / "unreadable", {outcome.utterance.id: "" for outcome in outcomes if outcome.unreadable}
+    )
 
 
 def is_readable(entry: str, channel: int | None, rate: int) -> bool:
@@ -87,7 +92,7 @@ def _read_shard(
 ) -> list[_Outcome]:
     """`infix` stands between an id and its window's number. Test data has none, and stays whole."""
     with clip_writer(path, settings.sample_rate) as writer:
-        return [own for recording in recordings for own in _read(writer, recording, settings, infix)]
+        return [outcome for recording in recordings for outcome in _read(writer, recording, settings, infix)]
 
 
 def _read(writer: ClipWriter, recording: _Recording, settings: Data, infix: str | None) -> list[_Outcome]:
@@ -111,11 +116,11 @@ def _read(writer: ClipWriter, recording: _Recording, settings: Data, infix: str 
             for name, offset, size in _windows(utterance.id, end - start, settings, infix)
         ]
         spoken = [part for part in parts if part[0][1]]
-        own = (
+        of_segment = (
             fingerprint(writer.clip("", start, end).blocks(), rate) if spoken and end - start < length else ""
         )
         # Silence is alike everywhere, and must not join its speakers.
-        prints, fault = (f"{of_recording} {own}", "") if spoken else ("", fault or _NO_SPEECH)
+        prints, fault = (f"{of_recording} {of_segment}", "") if spoken else ("", fault or _NO_SPEECH)
         outcomes.append(_Outcome(utterance, spoken if infix else parts, prints, fault, bool(unreadable)))
     return outcomes
 

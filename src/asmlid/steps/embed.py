@@ -30,7 +30,9 @@ def embed(builder: Builder, model: Path, data_dir: Path, out: Path) -> None:
 
     def make(space: Workspace) -> None:
         recordings = recordings_of(data)
-        shards = split(recordings, [_NOMINAL_SECONDS * (len(own.segments) or 1) for own in recordings])
+        shards = split(
+            recordings, [_NOMINAL_SECONDS * (len(recording.segments) or 1) for recording in recordings]
+        )
         found = space.imap("embed", _embed, [(model.absolute(), shard) for shard in shards])
         write_kaldi_vectors(space, (pair for shard in found for pair in shard))
 

@@ -67,5 +67,5 @@ def _member(folder: Path) -> StoredMember:
         streams.append(StoredStream(rows.recogniser, tokenizer, scaling, classifier_file(folder, number)))
     # The rows decide the vectorizer, whichever table the classifier was trained by.
     first = trained.streams[0]
-    own = {key: value for key, value in trained.system.items() if key != "kind"}
-    return StoredMember(folder.name, {"tokenizer": first.tokenizer} | own | first.settings, streams)
+    settings = {key: value for key, value in trained.system.items() if key != "kind"}
+    return StoredMember(folder.name, {"tokenizer": first.tokenizer} | settings | first.settings, streams)

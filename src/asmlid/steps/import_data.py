@@ -91,8 +91,8 @@ def _write_tables(space: Workspace, data: DataDir, training: bool) -> Remark | N
     seconds = {clip.id: clip.seconds for clip in audio.clips}
     utterances, prints = [], {}
     for key, value in audio.table(f"{AUDIO}/utt2origin").items():
-        name, offset, *own = value.split()
-        utterance, prints[key] = given[name], " ".join(own)
+        name, offset, *fingerprints = value.split()
+        utterance, prints[key] = given[name], " ".join(fingerprints)
         if name != key:
             # An utterance's text cannot be shared out among its windows.
             start, original = utterance.start + float(offset), utterance.original or name

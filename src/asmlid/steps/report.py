@@ -54,7 +54,7 @@ def report(
     builder.require([*folders, *tests])
     systems = {folder.name: folder for folder in folders}
     parts = {title: part for folder in tests for title, part in _titled_trials(AudioSet(folder)).items()}
-    trials = {title: own for title, (_, own) in parts.items()}
+    trials = {title: test for title, (_, test) in parts.items()}
     scores = {name: _read_scores(folder, parts) for name, folder in systems.items()}
     history = dict(ancestors(folders))
     old_code = {str(path): stamp.version for path, stamp in history.items() if changed_files(stamp.code)}
@@ -76,7 +76,9 @@ def report(
         "markers": dict(islice((pair for pair in markers if pair[1]), _SYSTEMS_WITH_MARKERS)),
         "tables": msgspec.to_builtins(list(config.tables.values())),
         "pretrained": [
-            name for name, own in systems.items() if any(stamp.outside_model for _, stamp in ancestors([own]))
+            name
+            for name, folder in systems.items()
+            if any(stamp.outside_model for _, stamp in ancestors([folder]))
         ],
         "stage_seconds": _stage_seconds(history),
     }
@@ -105,14 +107,14 @@ def _titled_trials(audio: AudioSet) -> dict[str, tuple[AudioSet, Trials]]:
         f"{whole.name}_{length:g}s" if length else audio.name: (
             audio,
             Trials(
-                labels={u.id: u.label for u in own},
-                speakers={u.id: u.speaker for u in own if known},
-                seconds={u.id: float(seconds[u.id]) for u in own if u.id in seconds},
-                sources={u.id: data.recordings.get(u.recording, "") for u in own},
-                starts={u.id: u.start for u in own if not u.is_whole},
+                labels={u.id: u.label for u in utterances},
+                speakers={u.id: u.speaker for u in utterances if known},
+                seconds={u.id: float(seconds[u.id]) for u in utterances if u.id in seconds},
+                sources={u.id: data.recordings.get(u.recording, "") for u in utterances},
+                starts={u.id: u.start for u in utterances if not u.is_whole},
             ),
         )
-        for length, own in sorted(by_length.items())
+        for length, utterances in sorted(by_length.items())
     }
 
 
@@ -133,8 +135,13 @@ def _classifiers(scores: Path) -> list[Path]:
 def _configuration(config: Config, systems: dict[str, Path], history: dict[Path, Stamp]) -> dict[str, Any]:
     """The settings that the steps ran with, which a changed run.sh may have taken from elsewhere."""
     members = {name: _classifiers(folder) for name, folder in systems.items()}
-    tables = {own.name: read_description(own, CLASSIFIER, Trained).system for own in chain(*members.values())}
-    fusions = {name: {"kind": "fusion", "systems": [own.name for own in members[name]]} for name in systems}
+    tables = {
+        member.name: read_description(member, CLASSIFIER, Trained).system
+        for member in chain(*members.values())
+    }
+    fusions = {
+        name: {"kind": "fusion", "systems": [member.name for member in members[name]]} for name in systems
+    }
     return {
         "systems": fusions | tables,
         "tokenizers": {
@@ -162,7 +169,10 @@ def _markers(scores: Path) -> dict[str, list[str]]:
         return {}
     vectorizer, tokenizer = load_vectorizer(next(vectorizers_of(classifiers[0])))
     ngrams = vectorizer.markers(load_classifier(classifiers[0], trained, 0), _MARKERS)
-    spelled = ([" ".join(tokenizer.inventory[unit] for unit in ngram) for ngram in own] for own in ngrams)
+    spelled = (
+        [" ".join(tokenizer.inventory[unit] for unit in ngram) for ngram in of_language]
+        for of_language in ngrams
+    )
     return dict(zip(trained.languages, spelled, strict=False))
 
 

@@ -130,7 +130,9 @@ def _read(vectorizer: Vectorizer, tokenizer: Tokenizer, source: Path) -> dict[st
         return dict(read_strings(source, tokenizer.inventory))
     from asmlid.utils.sets.kaldi_vectors import VECTORS, read_kaldi_vectors
 
-    return {key: own if own.any() else None for key, own in read_kaldi_vectors(source / VECTORS).items()}
+    return {
+        key: vector if vector.any() else None for key, vector in read_kaldi_vectors(source / VECTORS).items()
+    }
 
 
 def _write(
@@ -170,7 +172,7 @@ def _in_jobs(
             [[(first.entries[key], 0, rows)] if rows else [] for key, rows in first.frames.items()],
         )
     # A row of a shard weighs 50 kB however short its window is.
-    sizes = [max(sum(end - start for _, start, end in own) / 100, 2) for own in spans]
+    sizes = [max(sum(end - start for _, start, end in row) / 100, 2) for row in spans]
     return ids, space.imap("vectorize", _transform, [(vectorizer, shard) for shard in split(spans, sizes)])
 
 

@@ -35,11 +35,13 @@ def training_windows(audio: AudioSet, copies: list[FeatureSet]) -> tuple[list[st
         shorter, counts = counts, np.array([max(1, round(edges[-1] / length)) for edges in bounds])
         for language in sorted(set(languages)):
             # A voice with little audio would only repeat its window of the last length.
-            own = [n for n, name in enumerate(languages) if name == language and counts[n] != shorter[n]]
-            firsts = np.cumsum([0, *counts[own]])
+            candidates = [
+                n for n, name in enumerate(languages) if name == language and counts[n] != shorter[n]
+            ]
+            firsts = np.cumsum([0, *counts[candidates]])
             for pick in random.choice(firsts[-1], min(quota, firsts[-1]), replace=False):
                 place = np.searchsorted(firsts, pick, side="right") - 1
-                stream, index = own[place], pick - firsts[place]
+                stream, index = candidates[place], pick - firsts[place]
                 chosen.append(
                     (stream, *(bounds[stream][-1] * (index + np.arange(2)) // counts[stream]).tolist())
                 )
