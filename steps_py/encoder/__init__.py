@@ -12,7 +12,7 @@ from asmlid.utils.errors import ConfigError
 RATE = 16000
 """Of the audio that every encoder takes."""
 ROW_SAMPLES = 320
-"""Every encoder gives a row for this many samples."""
+"""At its own tempo, every encoder gives a row for this many samples."""
 
 RUNTIME = ("onnxruntime",)
 PYTORCH = ("safetensors", "torch", "transformers")

@@ -39,10 +39,12 @@ def check_checkpoint(model: str, layers: int) -> str:
     return config.model_type
 
 
-def load_layers(model: str, layers: int) -> tuple[Any, Any]:
+def load_layers(model: str, layers: int, tempo: float = 1) -> tuple[Any, Any]:
     """Return a network that ends at that layer, and its feature extractor. 0 follows the model's depth."""
     is_whisper = check_checkpoint(model, layers) == "whisper"
     network, features = load_network(model)
+    if is_whisper:
+        features.hop_length = round(features.hop_length * tempo)
     stack = network if is_whisper else network.encoder
     depth = len(stack.layers)
     kept = layers or round(_BEST_DEPTH * depth)
@@ -57,9 +59,9 @@ def load_layers(model: str, layers: int) -> tuple[Any, Any]:
     return network, features
 
 
-def copy_layers(model: str, layers: int, folder: Path) -> None:
+def copy_layers(model: str, layers: int, folder: Path, tempo: float = 1) -> None:
     """Save the layers in use as a checkpoint of their own, with float weights."""
-    for part in load_layers(model, layers):
+    for part in load_layers(model, layers, tempo):
         part.save_pretrained(folder)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from asmlid.steps_py.encoder import CONVERTER, ROW_SAMPLES, require
+from asmlid.steps_py.encoder import CONVERTER, require
 from asmlid.utils.errors import ConfigError
 
 require(CONVERTER)
@@ -22,8 +22,9 @@ from onnxruntime.quantization import quantize_dynamic  # noqa: E402
 from torch.nn import functional  # noqa: E402
 
 from asmlid.steps_py.encoder.checkpoint import load_layers  # noqa: E402
-from asmlid.steps_py.encoder.graph import INPUT, GraphEncoder  # noqa: E402
+from asmlid.steps_py.encoder.graph import INPUT, ROW_SAMPLES_KEY, GraphEncoder  # noqa: E402
 from asmlid.steps_py.encoder.pretrained import samples_to_rows  # noqa: E402
+from asmlid.steps_py.encoder.rows import whole_rows  # noqa: E402
 
 # The rows have unit variance. Whisper's change by under 0.1.
 _MOST_ROUNDING_NOISE = 0.3
@@ -31,10 +32,11 @@ _MOST_ROWS = 1500
 
 
 @torch.no_grad()
-def convert(model: str, layers: int, path: Path, speech: np.ndarray) -> None:
-    """Write the graph, and refuse it unless it gives the float weights' rows for a stretch of speech."""
-    network, features = load_layers(model, layers)
+def convert(model: str, layers: int, path: Path, speech: np.ndarray, tempo: float = 1) -> None:
+    """Write the graph, and refuse it unless it gives the float weights' rows for some 16 kHz speech."""
+    network, features = load_layers(model, layers, tempo)
     module = samples_to_rows(network, features)
+    speech = whole_rows(speech, module.row_samples).ravel()
     expected = module(torch.from_numpy(speech)).numpy()
     _rewrite(network)
     _export(module, path)
@@ -64,14 +66,14 @@ def _rewrite(network: Any) -> None:
 
 
 def _export(module: torch.nn.Module, path: Path) -> None:
-    length = ROW_SAMPLES * torch.export.Dim("rows", min=2, max=_MOST_ROWS)
+    length = module.row_samples * torch.export.Dim("rows", min=2, max=_MOST_ROWS)
     # Both libraries chatter about things that we do not use.
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 module,
-                (torch.zeros(100 * ROW_SAMPLES),),
+                (torch.zeros(100 * module.row_samples),),
                 input_names=[INPUT],
                 dynamic_shapes=[{0: length}],
                 verbose=False,
@@ -79,6 +81,7 @@ def _export(module: torch.nn.Module, path: Path) -> None:
         # The exporter notes the source of each node, with the paths of the machine that ran it.
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()
+        program.model.metadata_props[ROW_SAMPLES_KEY] = str(module.row_samples)
         floats = {"DefaultTensorType": 1}
         quantize_dynamic(program.model_proto, path, ["MatMul"], per_channel=True, extra_options=floats)
     finally:

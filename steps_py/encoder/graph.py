@@ -12,7 +12,7 @@ require(RUNTIME)
 import onnxruntime  # noqa: E402
 from onnxruntime.capi import onnxruntime_pybind11_state as failures  # noqa: E402
 
-INPUT = "samples"
+INPUT, ROW_SAMPLES_KEY = "samples", "row_samples"
 
 # They have no common base but Exception.
 _LOADING_ERRORS = (
@@ -40,6 +40,7 @@ class GraphEncoder:
             self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         except _LOADING_ERRORS as error:
             raise DataError(f"{path}: cannot be loaded: {error}") from None
+        self.row_samples = int(self.session.get_modelmeta().custom_metadata_map[ROW_SAMPLES_KEY])
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """The rows of one stretch of audio."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from asmlid.steps_py.encoder import PYTORCH, require
+from asmlid.steps_py.encoder import PYTORCH, ROW_SAMPLES, require
 
 require(PYTORCH)
 
@@ -21,6 +21,7 @@ class FloatEncoder:
 
     def __init__(self, folder: Path) -> None:
         self.module = samples_to_rows(*load_network(str(folder)))
+        self.row_samples = self.module.row_samples
         self.device = hardware.device()
         self.on_gpu = self.device != "cpu"
         hardware.prepare(self.module)
@@ -39,7 +40,7 @@ class FloatEncoder:
 def samples_to_rows(network: Any, features: Any) -> torch.nn.Module:
     """Join a network to its front end, as one module that PyTorch can run or export.
 
-    It takes 16 kHz samples, in whole rows and at most 30 s, and gives rows of zero mean and unit variance.
+    It takes 16 kHz samples, a multiple of its `row_samples`. Its rows have zero mean and unit variance.
     """
     kind = _Whisper if network.config.model_type == "whisper" else _Waveform
     return kind(network, features).eval()
@@ -49,6 +50,7 @@ class _Whisper(torch.nn.Module):
     def __init__(self, network: Any, features: Any) -> None:
         super().__init__()
         self.network, self.log_mels = network, _LogMels(features)
+        self.row_samples = 2 * features.hop_length
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:
         # The model's own forward insists on 30 s.
@@ -81,6 +83,8 @@ class _LogMels(torch.nn.Module):
 
 
 class _Waveform(torch.nn.Module):
+    row_samples = ROW_SAMPLES
+
     def __init__(self, network: Any, features: Any) -> None:
         super().__init__()
         self.network, self.standardises = network, features.do_normalize

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from msgspec import Meta
 
-from asmlid.steps_py.encoder import RATE, ROW_SAMPLES
-from asmlid.utils.audio import resample
+from asmlid.steps_py.encoder import RATE
+from asmlid.steps_py.encoder.rows import hidden_rows, load_encoder
 from asmlid.utils.config.schema import CountOrZero, Units
 from asmlid.utils.maths import softmax
 from asmlid.utils.parts import PosteriorTokenizer, Training
@@ -15,50 +16,10 @@ from asmlid.utils.sets.arrays import load_arrays
 from asmlid.utils.speech import FRAME_RATE
 from asmlid.utils.stamps import Remark, Workspace, file_state
 
-GRAPH, CHECKPOINT, UNITS = "encoder.onnx", "encoder", "units.npz"
+UNITS = "units.npz"
 UNIT_AXES = 48
 
 _TEMPERATURE = 6.0
-# Attention costs the square of this.
-_STRETCH_SAMPLES = 10 * RATE
-
-
-class StretchEncoder(Protocol):
-    """A pretrained encoder's lower layers, ready to run."""
-
-    on_gpu: bool
-
-    def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """A normalised row for every 20 ms of a stretch of 16 kHz audio, which is two or more whole rows."""
-
-
-def load_encoder(folder: Path) -> StretchEncoder:
-    """The encoder in a tokenizer's folder. Float weights run in PyTorch, and a graph in ONNX Runtime."""
-    if (folder / CHECKPOINT / "config.json").exists():
-        from asmlid.steps_py.encoder.pretrained import FloatEncoder
-
-        return FloatEncoder(folder / CHECKPOINT)
-    from asmlid.steps_py.encoder.graph import GraphEncoder
-
-    return GraphEncoder(folder / GRAPH)
-
-
-def speech_stretches(piece: np.ndarray, rate: int, mask: np.ndarray, speed: float = 1) -> list[np.ndarray]:
-    """The speech in a piece as an encoder takes it. Silence is cut out, which saves its time too."""
-    kept = np.repeat(mask, rate // FRAME_RATE)
-    speech = np.pad(piece, (0, rate // FRAME_RATE))[: len(kept)][kept]
-    samples = resample(speech * (0.5 / np.abs(speech).max()), rate * speed, RATE)
-    rows = max(-(-len(samples) // ROW_SAMPLES), 2)
-    padded = np.pad(samples, (0, rows * ROW_SAMPLES - len(samples))).reshape(rows, ROW_SAMPLES)
-    return [part.ravel() for part in np.array_split(padded, -(-padded.size // _STRETCH_SAMPLES))]
-
-
-def hidden_rows(
-    encoder: StretchEncoder, piece: np.ndarray, rate: int, mask: np.ndarray, speed: float = 1
-) -> np.ndarray:
-    """A row of the encoder's top layer for every 40 ms of speech."""
-    rows = np.concatenate([encoder(stretch) for stretch in speech_stretches(piece, rate, mask, speed)])
-    return np.pad(rows, ((0, len(rows) % 2), (0, 0)), mode="edge").reshape(-1, 2, rows.shape[1]).mean(axis=1)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -69,6 +30,8 @@ class Encoder(PosteriorTokenizer):
     layer: CountOrZero = 0
     units: Units = 64
     weights: Literal["int8", "float"] = "int8"
+    tempo: Annotated[float, Meta(ge=1, le=2, multiple_of=0.25)] = 1.0
+    """Whisper's spectra are taken this many times as far apart: quicker speech at the same pitch."""
 
     @property
     def on_gpu(self) -> bool:
@@ -91,7 +54,8 @@ class Encoder(PosteriorTokenizer):
 
     def load(self, folder: Path) -> Self:
         super().load(folder)
-        self.encoder, self.arrays, self.stride = load_encoder(folder), load_arrays(folder / UNITS), 4
+        self.encoder, self.arrays = load_encoder(folder), load_arrays(folder / UNITS)
+        self.stride = 2 * self.encoder.row_samples * FRAME_RATE // RATE
         return self
 
     def __call__(

@@ -6,16 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from asmlid.steps_py.encoder import CONVERTER, PYTORCH, require
-from asmlid.steps_py.encoder.tokenizer import (
+from asmlid.steps_py.encoder.rows import (
     CHECKPOINT,
     GRAPH,
-    UNIT_AXES,
-    UNITS,
-    Encoder,
+    STRETCH_SAMPLES,
     hidden_rows,
     load_encoder,
-    speech_stretches,
+    speech_samples,
 )
+from asmlid.steps_py.encoder.tokenizer import UNIT_AXES, UNITS, Encoder
 from asmlid.steps_py.features import spoken_pieces
 from asmlid.steps_py.posteriors import fit_embedding
 from asmlid.utils.errors import ConfigError, DataError
@@ -35,8 +34,13 @@ def check(settings: Encoder) -> None:
     require(PYTORCH if settings.weights == "float" else CONVERTER)
     from asmlid.steps_py.encoder.checkpoint import check_checkpoint
 
+    family = check_checkpoint(settings.model, settings.layer)
+    if settings.tempo != 1 and family != "whisper":
+        raise ConfigError(
+            f"{settings.model} is a {family} model, and only Whisper has a `tempo`; set it to 1"
+        )
     # SEW pads odd lengths in a branch, which an exported graph would not take.
-    if check_checkpoint(settings.model, settings.layer) == "sew" and settings.weights != "float":
+    if family == "sew" and settings.weights != "float":
         raise ConfigError(f'{settings.model} is a sew model, which runs only with `weights = "float"`')
 
 
@@ -61,12 +65,13 @@ def _fetch(settings: Encoder, folder: Path, clips: list[Clip]) -> None:
     if settings.weights == "float":
         from asmlid.steps_py.encoder.checkpoint import copy_layers
 
-        copy_layers(settings.model, settings.layer, folder / CHECKPOINT)
+        copy_layers(settings.model, settings.layer, folder / CHECKPOINT, settings.tempo)
         return
     from asmlid.steps_py.encoder.convert import convert
 
     piece, mask = next(_spoken(clips))
-    convert(settings.model, settings.layer, folder / GRAPH, speech_stretches(piece, clips[0].rate, mask)[0])
+    speech = speech_samples(piece, clips[0].rate, mask)[:STRETCH_SAMPLES]
+    convert(settings.model, settings.layer, folder / GRAPH, speech, settings.tempo)
 
 
 def _encode(folder: Path, clips: list[Clip]) -> np.ndarray:
