@@ -2,9 +2,9 @@
 
 python benchmarks/against_whisper.py EXP_DIR... [--system NAME] [--most N]
 
-Each EXP_DIR is a finished run that has the system. Whisper hears the same audio and chooses among the
-training set's languages. It cannot name a language that it has no token for. Its decisions are kept
-under EXP_DIR/whisper.
+Each EXP_DIR is a finished run that has the system, and a tokenizer of the same name. Whisper hears the
+same audio and chooses among the training set's languages. It cannot name a language that it has no token
+for. Its decisions are kept under EXP_DIR/whisper; delete that folder if the data changes.
 """
 
 import argparse
@@ -19,19 +19,14 @@ import numpy as np
 import torch
 import transformers
 
-from asmlid.local.evaluation.intervals import Resamples, balanced_shares
+from asmlid.local.evaluation.intervals import Resamples
 from asmlid.local.evaluation.scores import Scores
 from asmlid.recipe.plan import Plan
 from asmlid.steps_py.encoder import RATE, hardware
+from asmlid.tables import read_tokenizer
 from asmlid.utils.audio import join, resample
-from asmlid.utils.config.schema import Encoder
-from asmlid.utils.jobs import Jobs
 from asmlid.utils.maths import spread
 from asmlid.utils.sets.audio_set import AudioSet, Clip
-from asmlid.utils.sets.shards import split
-from asmlid.utils.stamps import Builder, Workspace
-
-WHISPER_SECONDS = 30
 
 
 class Detector:
@@ -59,19 +54,6 @@ class Detector:
         return max(self.tokens, key=lambda language: logits[self.tokens[language]])
 
 
-def detect(name: str, languages: list[str], clips: list[Clip]) -> list[str]:
-    detector = Detector(name, languages)
-    return [detector(join(clip.blocks()), clip.rate) for clip in clips]
-
-
-def checkpoint(exp: Path, system: str) -> str:
-    plan = Plan.load(exp)
-    (member,) = plan.members(system).values()
-    settings = plan.config.tokenizers[member.tokenizer]
-    assert isinstance(settings, Encoder), f"{system} is not an encoder"
-    return settings.model
-
-
 def spaced_clips(audio: AudioSet, most: int | None) -> list[Clip]:
     """Evenly spaced among the speakers of each language, with an equal share for each language."""
     if most is None or len(audio.clips) <= most:
@@ -84,34 +66,37 @@ def spaced_clips(audio: AudioSet, most: int | None) -> list[Clip]:
     return chosen
 
 
-def whisper_decisions(builder: Builder, exp: Path, test: str, name: str, clips: list[Clip]) -> list[str]:
-    languages = sorted(set(AudioSet(exp / "data" / Plan.load(exp).train).languages.values()))
+def whisper_decisions(exp: Path, test: str, name: str, clips: list[Clip]) -> list[str]:
+    """They are slow to make, so each is kept as soon as it is known."""
+    kept = exp / "whisper" / Path(name).name / f"{test}.txt"
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    kept.touch()
+    decisions = dict(line.split() for line in kept.read_text().splitlines())
+    if missing := [clip for clip in clips if clip.id not in decisions]:
+        languages = AudioSet(exp / "data" / Plan.load(exp).train).languages.values()
+        detector = Detector(name, sorted(set(languages)))
+        with kept.open("a", buffering=1) as file:
+            for clip in missing:
+                decisions[clip.id] = detector(join(clip.blocks()), clip.rate)
+                print(clip.id, decisions[clip.id], file=file)
+    return [decisions[clip.id] for clip in clips]
 
-    def make(space: Workspace) -> None:
-        shards = split(clips, [WHISPER_SECONDS] * len(clips), most=8)
-        found = space.map("detect", detect, [(name, languages, shard) for shard in shards])
-        (space.staging / "decisions").write_text("\n".join(own for shard in found for own in shard))
 
-    out = exp / "whisper" / Path(name).name / test
-    builder.build(out, make, [name, languages, len(clips)], [exp / "data" / test])
-    return (out / "decisions").read_text().split()
-
-
-def compare(builder: Builder, exp: Path, test: str, system: str, most: int | None) -> np.ndarray:
+def compare(exp: Path, test: str, system: str, most: int | None) -> np.ndarray:
     """Our error over Whisper's: on the trials, and then in each resample of their speakers."""
-    audio, name = AudioSet(exp / "data" / test), checkpoint(exp, system)
+    audio, name = AudioSet(exp / "data" / test), read_tokenizer(exp / "tokenizers" / system).model
     clips, speakers = spaced_clips(audio, most), audio.table("utt2spk")
     ids = [clip.id for clip in clips]
     truth = np.array([audio.languages[key] for key in ids])
-    labels = np.unique(truth, return_inverse=True)[1]
-    resamples = Resamples(labels, np.array([speakers[key] for key in ids]))
-    theirs, ours = (
-        np.append(balanced_shares(labels) @ wrong, resamples.balanced @ resamples.sums(wrong))
-        for wrong in (
-            truth != whisper_decisions(builder, exp, test, name, clips),
-            truth != Scores.read(exp / "scores" / system / f"{test}.tsv").select(ids, test).decisions(),
+    resamples = Resamples(np.unique(truth, return_inverse=True)[1], np.array([speakers[key] for key in ids]))
+    estimates = [
+        resamples.average(truth != decisions)
+        for decisions in (
+            whisper_decisions(exp, test, name, clips),
+            Scores.read(exp / "scores" / system / f"{test}.tsv").select(ids, test).decisions(),
         )
-    )
+    ]
+    theirs, ours = (np.append(estimate.value, estimate.drawn) for estimate in estimates)
     errors = f"{name} {with_interval(100 * theirs)}, {system} {with_interval(100 * ours)}"
     print(f"{exp.name}/{test}, {len(ids)} trials: {errors}")
     # Half an error keeps the ratio defined where a system makes none.
@@ -129,12 +114,11 @@ def main() -> None:
     parser.add_argument("--system", default="encoder")
     parser.add_argument("--most", type=int, help="score both on at most so many trials a test")
     options = parser.parse_args()
-    with Jobs() as jobs:
-        ratios = [
-            compare(Builder(jobs), exp, test, options.system, options.most)
-            for exp in options.experiments
-            for test in Plan.load(exp).tests
-        ]
+    ratios = [
+        compare(exp, test, options.system, options.most)
+        for exp in options.experiments
+        for test in Plan.load(exp).tests
+    ]
     print(f"error over Whisper's, geometric mean: {with_interval(np.exp(np.log(ratios).mean(axis=0)), 2)}")
 
 

@@ -13,10 +13,10 @@ from asmlid import load
 from asmlid.local.evaluation.scores import Scores
 from asmlid.model.scorer import Scorer
 from asmlid.steps_py import encoder
-from asmlid.steps_py.encoder.tokenizer import hidden_rows, load_encoder
-from asmlid.steps_py.encoder.train import check
+from asmlid.steps_py.encoder.rows import hidden_rows, load_encoder
+from asmlid.steps_py.encoder.tokenizer import Encoder
+from asmlid.tables import load_tokenizer
 from asmlid.utils.audio import read_audio
-from asmlid.utils.config.schema import Encoder
 from asmlid.utils.errors import ConfigError, DataError
 from asmlid.utils.sets.arrays import load_arrays
 
@@ -51,7 +51,8 @@ def test_an_outdated_extra_counts_as_missing(monkeypatch):
 
 @needs_extra
 def test_encoder_trains_fuses_and_identifies_without_pytorch_a_piece_at_a_time(corpus, tmp_path, monkeypatch):
-    run_recipe(corpus, tmp_path / "exp", "--systems", "encoder-fused,encoder")
+    config = write_config(tmp_path / "c.toml", "[tokenizers.encoder]\ntempo = 1.25")
+    run_recipe(corpus, tmp_path / "exp", "--config", config, "--systems", "encoder-fused,encoder")
     result = json.loads((tmp_path / "exp/results.json").read_text())
     assert result["pretrained"] == ["encoder-fused", "encoder"]
     assert result["systems"]["encoder"]["test"]["error"] < 0.1
@@ -70,6 +71,8 @@ def test_encoder_trains_fuses_and_identifies_without_pytorch_a_piece_at_a_time(c
 
     monkeypatch.undo()
     clip = read_audio(ROOT / "tests/model/format1/clip.flac", 8000)
+    tokenizer = load_tokenizer(graph.parent)
+    assert (tokenizer.stride, len(tokenizer(noise(16000), 8000, np.ones(200, bool)))) == (5, 40)
     given, held = [], []
 
     def pieces():
@@ -162,6 +165,14 @@ def test_whisper_gives_what_its_own_forward_gives_in_each_arithmetic(tmp_path, m
         assert least <= (load_encoder(tmp_path / "float")(samples) - expected).std() < most
 
 
+@needs_extra
+def test_float_weights_keep_their_tempo(tmp_path):
+    from asmlid.steps_py.encoder.checkpoint import copy_layers
+
+    copy_layers("openai/whisper-tiny", 1, tmp_path / "encoder", tempo=1.5)
+    assert hidden_rows(load_encoder(tmp_path), noise(48000), 8000, np.ones(600, bool)).shape == (100, 384)
+
+
 XLS_R = {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}
 
 
@@ -223,14 +234,15 @@ def test_weights_and_input_go_to_the_device(tmp_path, monkeypatch, kind):
 def test_a_model_folder_that_changed_is_not_taken_for_the_old_one(corpus, tmp_path):
     table = f'[tokenizers.encoder]\nmodel = "{tmp_path / "hubert"}"\nlayer = 1\nweights = "float"'
     config = write_config(tmp_path / "c.toml", table)
+    asmlid("import-data", "--training", corpus / "test", tmp_path / "data")
     units = []
     for seed in (0, 1):
         save_small(tmp_path / "hubert", seed=seed)
         options = ["--config", config, "--nj", 1]
-        asmlid("train-tokenizer", *options, "encoder", corpus / "test", tmp_path / "exp")
-        units.append(load_arrays(tmp_path / "exp/tokenizers/encoder/units.npz")["centroids"])
+        asmlid("train-tokenizer", *options, "encoder", tmp_path / "data", tmp_path / "tokenizer")
+        units.append(load_arrays(tmp_path / "tokenizer/units.npz")["centroids"])
     assert not np.allclose(*units)
-    assert not (tmp_path / "exp/tokenizers/encoder/encoder.onnx").exists()
+    assert not (tmp_path / "tokenizer/encoder.onnx").exists()
 
 
 @needs_extra
@@ -252,7 +264,9 @@ def test_a_model_that_cannot_serve_is_refused_with_the_cause(tmp_path):
         (save_small(tmp_path / "hubert"), 8, "has 3 layers, so no layer 8"),
     ]:
         with pytest.raises(ConfigError, match=message):
-            check(Encoder(model=str(model), layer=layer))
+            Encoder(model=str(model), layer=layer).check()
+    with pytest.raises(ConfigError, match="only Whisper has a `tempo`"):
+        Encoder(model=str(tmp_path / "hubert"), tempo=1.25).check()
     weights = tmp_path / "hubert/model.safetensors"
     weights.write_bytes(weights.read_bytes()[:1000])
     with pytest.raises(ConfigError, match=r"cannot load the encoder .*hubert"):
