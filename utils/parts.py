@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from asmlid.utils.errors import ConfigError
+from asmlid.utils.followers import Follower, RecomputingFollower
 from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.string_set import Strings, read_strings
 from asmlid.utils.sets.tokenizer_dir import read_units
@@ -205,6 +206,10 @@ class PosteriorTokenizer(Tokenizer):
         self, piece: np.ndarray, rate: int, mask: np.ndarray, random: np.random.Generator | None = None
     ) -> np.ndarray:
         """(rows, units + embedding) for the speech in the mask. With `random`, it is distorted first."""
+
+    def follow(self) -> Follower:
+        """What gives its rows during a live call. A kind may have a cheaper way than to recompute them."""
+        return RecomputingFollower(self)
 
     def transform(
         self, utterances: Utterances, random: np.random.Generator | None = None

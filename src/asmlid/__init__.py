@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from asmlid.utils.errors import AsmlidError, AudioError
 
 if TYPE_CHECKING:
-    from asmlid.model.api import Identification, Model, TimedUnit
+    from asmlid.model.api import Call, Identification, Model, TimedUnit
 
 __version__ = "0.1.0"
-__all__ = ["AsmlidError", "AudioError", "Identification", "Model", "TimedUnit", "load"]
+__all__ = ["AsmlidError", "AudioError", "Call", "Identification", "Model", "TimedUnit", "load"]
 
 
 def load(folder: "str | os.PathLike[str]") -> "Model":

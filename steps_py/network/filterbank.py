@@ -11,7 +11,7 @@ BANDS = 32
 LOW_HZ, HIGH_HZ = 100, 3700
 
 _SHIFT, _WINDOW, _FFT = 80, 200, 256
-_MEAN_WINDOW_FRAMES = 300
+MEAN_WINDOW_FRAMES = 300
 # Detail 40 dB below the mean says more about the codec and the room than about the speech.
 _FLOOR = 1e-4
 
@@ -41,7 +41,7 @@ def mel_matrix(warp: float = 1.0) -> np.ndarray:
 def normalise(energies: np.ndarray) -> np.ndarray:
     """Log energies less their mean over the surrounding 3 s, which removes level and channel."""
     logs = np.log(energies / (energies.mean() + np.float32(1e-30)) + np.float32(_FLOOR))
-    width = min(_MEAN_WINDOW_FRAMES, len(logs))
+    width = min(MEAN_WINDOW_FRAMES, len(logs))
     sums = np.cumsum(np.pad(logs, ((1, 0), (0, 0))), axis=0)
     starts = np.clip(np.arange(len(logs)) - width // 2, 0, len(logs) - width)
     return (logs - (sums[starts + width] - sums[starts]) / width) / 2

@@ -10,6 +10,7 @@ from msgspec import Meta
 from asmlid.steps_py.network import tdnn
 from asmlid.steps_py.network.augment import distort
 from asmlid.steps_py.network.filterbank import RATE, mel_matrix, normalise, power_spectrum
+from asmlid.steps_py.network.follower import NetworkFollower
 from asmlid.utils.audio import resample
 from asmlid.utils.config.schema import Count, Positive
 from asmlid.utils.maths import softmax
@@ -65,8 +66,12 @@ class Network(PosteriorTokenizer):
     ) -> np.ndarray:
         power = power_spectrum(resample(piece, rate, RATE), mask)
         energies = distort(power, random)[0] if random else power @ mel_matrix()
-        hidden, scores = tdnn.forward(
-            self.shape, self.weights, tdnn.splice_input(self.shape, normalise(energies))
-        )
+        return self._rows_of(normalise(energies))
+
+    def follow(self) -> NetworkFollower:
+        return NetworkFollower(self._rows_of, self.stride)
+
+    def _rows_of(self, features: np.ndarray) -> np.ndarray:
+        hidden, scores = tdnn.forward(self.shape, self.weights, tdnn.splice_input(self.shape, features))
         embedding = hidden @ self.weights["embedding"] + self.weights["embedding_bias"]
         return np.hstack([softmax(scores / _TEMPERATURE) @ self.sum_states, embedding])

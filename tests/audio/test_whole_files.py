@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asmlid.utils.audio import duration, open_audio, read_audio, read_native, sort_files
+from asmlid.utils.audio.formats import RAW
 from asmlid.utils.errors import AudioError
 
 CASES = ROOT.parent / "shared/cases"
@@ -161,7 +162,7 @@ def test_a_playlist_is_never_followed(tmp_path, monkeypatch, name, playlist):
 
 @pytest.mark.parametrize(("container", "suffix"), [("WAV", None), ("RAW", ".sln"), ("FLAC", None)])
 def test_a_stream_that_cannot_seek_gives_the_same_samples(container, suffix):
-    with open_audio(stream := unseekable(encode(tone(), container)), suffix) as sound:
+    with open_audio(stream := unseekable(encode(tone(), container)), RAW.get(suffix)) as sound:
         blocks = sound.blocks(8000)
         first = next(blocks)
         assert container == "FLAC" or stream.tell() < 2000

@@ -78,10 +78,9 @@ def is_text(head: bytes) -> bool:
     )
 
 
-def raw_coding(suffix: str, head: bytes) -> Coding | None:
-    """The coding that a file's suffix names, unless its content says otherwise."""
-    coding = RAW.get(suffix.lower())
-    return None if not coding or has_header(head) or head.startswith(b"ID3") or is_text(head) else coding
+def may_be_raw(head: bytes) -> bool:
+    """Whether a file that is said to have no header starts as if that were so."""
+    return not (has_header(head) or head.startswith(b"ID3") or is_text(head))
 
 
 def check_whole(stated: float, found: float) -> None:

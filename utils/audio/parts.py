@@ -7,7 +7,7 @@ would stop after the first recording, or where a recorder last mended its header
 import re
 from collections.abc import Callable, Iterator
 
-from asmlid.utils.audio.formats import ASF_HEADER, HEAD_BYTES, MATROSKA, MP4, WAV, Part, raw_coding
+from asmlid.utils.audio.formats import ASF_HEADER, HEAD_BYTES, MATROSKA, MP4, WAV, Coding, Part, may_be_raw
 from asmlid.utils.audio.plain import arriving_part, piped_aiff_part, sphere_part, wav_part
 from asmlid.utils.audio.sources import Arriving, UnreadableError, Window
 
@@ -16,11 +16,11 @@ _AIFF_UNKNOWN_SIZE = 0x7F000000  # What SoX writes into a pipe. FFmpeg writes 0.
 _XING = re.compile(rb"\xff.{12,37}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", re.DOTALL)
 
 
-def split(file: Window | Arriving, suffix: str) -> Iterator[Part]:
+def split(file: Window | Arriving, raw: Coding | None) -> Iterator[Part]:
     """Yield a file's recordings in order. A stream that cannot seek is taken as one."""
     head = file.peek(0, HEAD_BYTES)
-    if coding := raw_coding(suffix, head):
-        yield Part(file, coding)
+    if raw and may_be_raw(head):
+        yield Part(file, raw)
     elif isinstance(file, Arriving):
         yield arriving_part(file, head)
     else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from asmlid.utils.audio.bare import BareDecoder
-from asmlid.utils.audio.formats import Part
+from asmlid.utils.audio.formats import RAW, Coding, Part
 from asmlid.utils.audio.parts import split
 from asmlid.utils.audio.samples import Block, join, mix, resample_blocks
 from asmlid.utils.audio.sources import Arriving, Source, UnreadableError, Window, describe, open_source
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 class Sound:
     """An open recording, to be read once. Of joined files, the first gives `rate` and `channels`."""
 
-    def __init__(self, content: Window | Arriving, name: str, suffix: str) -> None:
+    def __init__(self, content: Window | Arriving, name: str, raw: Coding | None) -> None:
         self._name = name
-        decoders = map(_decoder, split(content, suffix))
+        decoders = map(_decoder, split(content, raw))
         first = next(decoders)
         _check_limits(first.stated_seconds, first.rate)
         self._decoders = chain([first], decoders)
@@ -69,13 +69,13 @@ class Sound:
 
 
 @contextmanager
-def open_audio(source: Source, suffix: str | None = None) -> Iterator[Sound]:
-    """Open a source by its content. Its suffix, or the one given, matters only if it has no header."""
+def open_audio(source: Source, raw: Coding | None = None) -> Iterator[Sound]:
+    """Open a source by its content. If it has no header, it is coded as `raw` or else its suffix says."""
     name = describe(source)
     with ExitStack() as stack:
         with _named(name):
             content = stack.enter_context(open_source(source))
-            sound = Sound(content, name, Path(name).suffix if suffix is None else suffix)
+            sound = Sound(content, name, raw or RAW.get(Path(name).suffix.lower()))
         yield sound
 
 

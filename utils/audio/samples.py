@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 import soxr
 
-PIECE_SECONDS = 30
+PIECE_SECONDS, LONGEST_PIECE_SECONDS = 30, 45
 BLOCK_SAMPLES = 1 << 18
 """About how many samples, over all channels, are decoded at a time."""
 
@@ -75,7 +75,7 @@ def pieces(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
     held = np.zeros(0, np.float32)
     for block in blocks:
         held = np.concatenate([held, block]) if len(held) else block
-        while len(held) > size * 1.5:
+        while len(held) > LONGEST_PIECE_SECONDS * rate:
             yield held[:size]
             held = held[size:]
     yield held

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asmlid.utils.speech import FRAME_RATE
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -14,6 +16,11 @@ class Piece:
     rate: int
     mask: np.ndarray
     """For each 10 ms, whether it is speech."""
+
+    def speech_frames(self) -> np.ndarray:
+        """The samples of the speech alone, a row for each 10 ms."""
+        shift = self.rate // FRAME_RATE
+        return np.pad(self.samples, (0, shift))[: len(self.mask) * shift].reshape(-1, shift)[self.mask]
 
 
 Speech = Iterable[Piece]

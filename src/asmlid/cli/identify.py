@@ -19,6 +19,12 @@ class Segmentation(StrEnum):
     textgrid = "textgrid"
 
 
+class Encoding(StrEnum):
+    s16le = "s16le"
+    mulaw = "mulaw"
+    alaw = "alaw"
+
+
 @app.command()
 def identify(
     model_dir: ModelDir,
@@ -37,6 +43,16 @@ def identify(
     timeline: Annotated[
         bool, typer.Option("--timeline", help="Where the language changes, as RTTM.")
     ] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="A JSON line each second as audio arrives; --threshold stops it.")
+    ] = False,
+    encoding: Annotated[
+        Encoding | None, typer.Option(help="With --live: the audio is raw, and so coded. Default: s16le.")
+    ] = None,
+    rate: Annotated[
+        int | None,
+        typer.Option(metavar="HZ", help="With --live: the audio is raw, at this rate. Default: 8000."),
+    ] = None,
     channels: Annotated[bool, typer.Option("--channels", help="Treat each channel apart.")] = False,
     run_commands: Annotated[
         bool, typer.Option("--run-commands", help="Run the commands in a data dir's wav.scp.")
@@ -49,7 +65,8 @@ def identify(
     that cannot be read is reported, the rest are scored, and the status is 1.
     """
     from asmlid.model import batch, output
-    from asmlid.model.api import Candidates, Model
+    from asmlid.model.api import Model
+    from asmlid.model.decisions import Candidates
     from asmlid.model.recordings import Recording, find_recordings
     from asmlid.model.timeline import language_spans
     from asmlid.utils.errors import AudioError, ConfigError
@@ -57,10 +74,22 @@ def identify(
 
     if timeline and (json or top or threshold):
         raise ConfigError("--timeline writes RTTM, and takes none of --json, --top and --threshold")
+    if live and (timeline or len(audio) > 1):
+        raise ConfigError("--live follows one stream, such as - for standard input, and takes no --timeline")
+    if not live and (encoding or rate is not None):
+        raise ConfigError("--encoding and --rate go with --live; name a raw file by its suffix, as call.ulaw")
     model = Model(model_dir)
     names = None if languages is None else [name.strip() for name in languages.split(",") if name.strip()]
     candidates = Candidates(model.languages, names, _parse_priors(priors), threshold)
     table = output.Table(candidates.names, top, as_json=json)
+    if live:
+        from asmlid.model.live_stream import live_lines, raw_coding
+
+        for answer in live_lines(
+            model.scorer, candidates, table, audio[0], raw_coding(encoding, rate), channels
+        ):
+            print(answer, flush=True)
+        return
 
     def lines(recordings: list[Recording]) -> Iterator[str | batch.Failure]:
         tracks = batch.read_tracks(recordings, model.scorer.rate, channels)

@@ -19,20 +19,19 @@ AudioInput = str | os.PathLike[str] | bytes | IO[bytes] | ArrayLike
 """A path, a binary file, the bytes of one, or samples of shape (samples,) or (samples, channels)."""
 
 _MOST_CHANNELS = 64
+_LARGEST_SAMPLE = np.finfo(np.float32).max
+_NOT_NUMBERS = "the array has samples that are not numbers"
 
 
 def input_blocks(
     audio: AudioInput, rate: float | None, channel: int | None, to_rate: int
 ) -> Iterator[np.ndarray]:
     """Yield the audio at `to_rate`. Only samples need their own `rate`; a file states it."""
-    if channel is not None and not (isinstance(channel, Integral) and channel >= 0):
-        raise AudioError(f"a channel is a whole number from 0, not {channel!r}")
+    checked_channel(channel)
     if (source := _as_source(audio)) is not None:
         return read_blocks(source, to_rate, channel)
-    samples = as_samples(audio)
+    samples = _as_samples(audio, channel, "audio must be a path, a binary file, its bytes, or an array")
     own_rate = checked_rate(rate)
-    if channel is not None and channel >= samples.shape[1]:
-        raise AudioError(f"the array has {samples.shape[1]} channel(s), so no channel {channel}")
     if len(samples) > MAX_RECORDING_HOURS * 3600 * own_rate:
         raise AudioError(f"the array is longer than the limit of {MAX_RECORDING_HOURS} hours; split it")
     return resample_blocks(mono_blocks(samples, channel), own_rate, to_rate)
@@ -46,9 +45,33 @@ def checked_rate(rate: object) -> float:
     return float(rate)
 
 
-def as_samples(audio: object) -> np.ndarray:
+def checked_channel(channel: int | None) -> int | None:
+    """A channel's number, or None for the mix of all."""
+    if channel is not None and not (isinstance(channel, Integral) and channel >= 0):
+        raise AudioError(f"a channel is a whole number from 0, not {channel!r}")
+    return channel
+
+
+def as_packet(audio: object, channel: int | None) -> np.ndarray:
+    """The next samples of a live call, of shape (samples, channels), which `mono_blocks` will not refuse."""
+    if isinstance(audio, bytes | bytearray) or (isinstance(audio, memoryview) and audio.format == "B"):
+        raise AudioError(
+            "a packet must be samples, since bytes do not say how they are coded; "
+            "for 16-bit PCM, feed numpy.frombuffer(packet, '<i2')"
+        )
+    packet = _as_samples(audio, channel, "a packet must be an array")
+    if packet.dtype.kind == "f":
+        if not (np.abs(packet) <= _LARGEST_SAMPLE).all():
+            raise AudioError(_NOT_NUMBERS)
+    elif packet.dtype.kind == "i" and packet.itemsize > 2:
+        # One scale must serve the whole call, and which one does not matter.
+        return packet.astype(np.float32) / 32768
+    return packet
+
+
+def _as_samples(audio: object, channel: int | None, kinds: str) -> np.ndarray:
     """Real numbers of shape (samples, channels)."""
-    wanted = "audio must be a path, a binary file, its bytes, or an array of real numbers"
+    wanted = f"{kinds} of real numbers"
     try:
         array = np.asarray(audio)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -59,7 +82,10 @@ def as_samples(audio: object) -> np.ndarray:
         )
     if array.ndim not in (1, 2) or (array.ndim == 2 and not 0 < array.shape[1] <= _MOST_CHANNELS):
         raise AudioError(f"an array must have shape (samples,) or (samples, channels), not {array.shape}")
-    return array[:, None] if array.ndim == 1 else array
+    samples = array[:, None] if array.ndim == 1 else array
+    if channel is not None and channel >= samples.shape[1]:
+        raise AudioError(f"the array has {samples.shape[1]} channel(s), so no channel {channel}")
+    return samples
 
 
 def mono_blocks(samples: np.ndarray, channel: int | None) -> Iterator[np.ndarray]:
@@ -70,7 +96,7 @@ def mono_blocks(samples: np.ndarray, channel: int | None) -> Iterator[np.ndarray
         with np.errstate(over="ignore"):
             block = chosen[start : start + step].astype(np.float32)
         if not np.isfinite(block).all():
-            raise AudioError("the array has samples that are not numbers")
+            raise AudioError(_NOT_NUMBERS)
         block /= full_scale
         yield mix(block - 1 if samples.dtype.kind == "u" else block)
 

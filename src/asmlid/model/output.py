@@ -11,7 +11,7 @@ import numpy as np
 
 from asmlid.local.evaluation import scores
 from asmlid.local.evaluation.scores import NONE_OF_THESE
-from asmlid.model.api import Identification
+from asmlid.model.decisions import Identification
 from asmlid.utils.datadir import NO_DECISION
 from asmlid.utils.sets.units import TimedUnit
 
@@ -33,19 +33,32 @@ class Table:
         )
 
     def row(self, name: str, found: Identification) -> str:
-        name = printable(name)
-        decision = found.language or (NONE_OF_THESE if found.speech_seconds else NO_DECISION)
-        best = list(islice(found.probabilities.items(), self.top or _JSON_TOP))
         if self.as_json:
-            top = [{"language": language, "probability": round(value, 6)} for language, value in best]
-            record = {"utt": name, "decision": decision, "speech_seconds": found.speech_seconds, "top": top}
-            return json.dumps(record, ensure_ascii=False)
+            return self.json_line(name, found)
         key, _, *cells = scores.row(
-            name, self.languages, np.array(list(found.log_probabilities.values()))
+            printable(name), self.languages, np.array(list(found.log_probabilities.values()))
         ).split("\t")
         if self.top:
-            cells = [cell for language, value in best for cell in (language, f"{value:.4f}")]
-        return "\t".join([key, decision, *cells])
+            cells = [cell for language, value in self._best(found) for cell in (language, f"{value:.4f}")]
+        return "\t".join([key, _decision(found), *cells])
+
+    def json_line(self, name: str, found: Identification, **more: object) -> str:
+        """One record, with any `more` fields at its end."""
+        top = [{"language": own, "probability": round(value, 6)} for own, value in self._best(found)]
+        record = {
+            "utt": printable(name),
+            "decision": _decision(found),
+            "speech_seconds": found.speech_seconds,
+            "top": top,
+        }
+        return json.dumps(record | more, ensure_ascii=False)
+
+    def _best(self, found: Identification) -> Iterator[tuple[str, float]]:
+        return islice(found.probabilities.items(), self.top or _JSON_TOP)
+
+
+def _decision(found: Identification) -> str:
+    return found.language or (NONE_OF_THESE if found.speech_seconds else NO_DECISION)
 
 
 def rttm(name: str, channel: int | None, spans: list[TimedUnit]) -> Iterator[str]:

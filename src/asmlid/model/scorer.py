@@ -1,8 +1,9 @@
 """A model folder at work: pieces of audio in, calibrated scores out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy, deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -62,14 +63,23 @@ class Tally:
 
     def __init__(self, streams: Sequence[Any]) -> None:
         self.streams, self.sums = streams, [stream.vectorizer.count() for stream in streams]
+        self.tokenizers = {stream.tokenizer for stream in streams}
 
     def add(self, piece: Piece) -> None:
         if piece.mask.any():
-            rows = {
-                own: own(piece.samples, piece.rate, piece.mask) for own in {s.tokenizer for s in self.streams}
-            }
-            for stream, sums in zip(self.streams, self.sums, strict=True):
-                sums.add(rows[stream.tokenizer])
+            self.add_rows({own: own(piece.samples, piece.rate, piece.mask) for own in self.tokenizers})
+
+    def add_rows(self, rows: Mapping[Tokenizer, np.ndarray]) -> None:
+        """Count the next rows of each tokenizer."""
+        for stream, sums in zip(self.streams, self.sums, strict=True):
+            if len(block := rows[stream.tokenizer]):
+                sums.add(block)
+
+    def copy(self) -> Self:
+        """A tally that goes on from here, and leaves this one as it is."""
+        other = copy(self)
+        other.sums = deepcopy(self.sums)
+        return other
 
     def rows(self) -> list[np.ndarray]:
         """A row for each stream."""
