@@ -1,7 +1,7 @@
 """Error with equal and unequal numbers of training speakers, over many draws.
 
 ./run.sh --train DATA_DIR --exp EXP_DIR --systems default,api-svm,phone-ngram --stop-stage 6
-python benchmarks/balance.py EXP_DIR [--draws 20] [--speakers 2,2 30,2]
+python benchmarks/balance.py EXP_DIR [--draws 30] [--speakers 2,2 30,2]
 
 A draw picks languages, test speakers and training speakers from the experiment's training set. Each
 system's classifier is trained on the rows of those speakers, and calibrated on four folds of their
@@ -25,7 +25,7 @@ from asmlid.utils.sets.vector_set import read_ids, read_matrix
 
 FOLDS = 4
 TEST_SPEAKERS = 10
-SPEAKERS = ["2,2", "30,2", "5,5,5", "30,5,5", "15,15,15", "30,15,15"]
+SPEAKERS = ["2,2", "30,2", "5,5,5", "30,5,5"]
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("exp", type=Path)
     parser.add_argument("--train", default="train", help="the training set's name in the experiment")
-    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--draws", type=int, default=30)
     parser.add_argument("--speakers", nargs="+", default=SPEAKERS, help="lists with a number a language")
     options = parser.parse_args()
     labels = Labels(options.exp / "data" / options.train)

@@ -9,6 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from asmlid.utils.maths import spread
+
 # However few its speakers, they are taken to account for at most this much of what sets a language apart.
 MOST_FROM_QUIRKS = 0.9
 # The part of a usual voice's quirks that more of its speech would not average out.
@@ -68,7 +70,7 @@ class Voices:
         return concentration * by_language
 
     def with_company(self, most: int) -> np.ndarray:
-        """The voices that are not alone in their language: at most so many of each, the heaviest."""
+        """The voices that are not alone in their language: at most so many of each, of all sizes alike."""
         order = np.lexsort((-self.shares, self.languages))
-        ranks = np.arange(len(order)) - np.searchsorted(self.languages, self.languages[order])
-        return order[(ranks < most) & (np.bincount(self.languages)[self.languages[order]] > 1)]
+        by_language = np.split(order, np.flatnonzero(np.diff(self.languages[order])) + 1)
+        return np.concatenate([spread(own, most) if len(own) > 1 else own[:0] for own in by_language])

@@ -16,7 +16,10 @@ _BLOCK_ROWS = 2048
 # A speaker's n rows count as n ** 0.25, or the most talkative would define their languages.
 _SPEAKER_POWER = 0.25
 # Each voice whose quirks are measured costs as much as one more language.
-_MEASURED_VOICES = 16
+_MEASURED_VOICES = 1024
+_LEAST_MEASURED_OF_A_LANGUAGE = 16
+# Languages with equal data get offsets of about this size by chance, so smaller ones are shrunk away.
+_OFFSET_NOISE = 0.03
 
 
 @dataclass(kw_only=True, eq=False)
@@ -36,7 +39,8 @@ class BalancedRidge(LinearScores):
     ) -> Self:
         chosen = row_numbers(len(y), rows)
         voices = Voices.find(y, chosen, groups, _SPEAKER_POWER)
-        present, measured = np.unique(voices.languages), voices.with_company(_MEASURED_VOICES)
+        present = np.unique(voices.languages)
+        measured = voices.with_company(max(_MEASURED_VOICES // len(present), _LEAST_MEASURED_OF_A_LANGUAGE))
 
         def targets(block: np.ndarray) -> np.ndarray:
             """A column for each language, then one to contrast each measured voice with its fellows."""
@@ -118,4 +122,5 @@ def _fair_offsets(fitted: np.ndarray, voices: Voices, measured: np.ndarray) -> n
     quirks = np.minimum(quirks, MOST_FROM_QUIRKS * leads / np.maximum(residuals.diagonal(), 1e-9))
     unseen = means - quirks[:, None] * residuals
     margins = unseen.diagonal()[:, None] - unseen
-    return (margins.T - margins).mean(axis=1) / 2
+    offsets = (margins.T - margins).mean(axis=1) / 2
+    return offsets**3 / (offsets**2 + _OFFSET_NOISE**2)
