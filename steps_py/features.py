@@ -43,6 +43,7 @@ class Mfcc:
 
 
 def mfcc_command(conf: Path, rate: int, *options: str, source: str = "ark:-") -> kaldi.Command:
+    """Kaldi's command for the MFCCs of an archive of WAVs."""
     # Kaldi's dither depends on the order of files; kaldi_wav adds one that does not.
     fixed = ["--dither=0", f"--sample-frequency={rate}", *options]
     return ["compute-mfcc-feats", f"--config={conf}", *fixed, source, "ark:-"]
@@ -81,6 +82,7 @@ def through_kaldi(
 
 
 def join_pieces(pieces: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
+    """Stack the consecutive matrices of each utterance, and leave out those without rows."""
     for key, group in groupby(pieces, key=lambda piece: piece[0]):
         matrix = np.concatenate([matrix for _, matrix in group])
         if len(matrix):

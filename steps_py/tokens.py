@@ -37,6 +37,8 @@ def transform_set(
     space: Workspace, title: str, tokenizer: Portable, source: FeatureSet | AudioSet
 ) -> Iterator[dict[str, Any]]:
     """Yield each shard's unit strings or vectors."""
+    # Loaded here, the models and their compiled code are shared by the workers that fork next.
+    tokenizer.load()
     shards = (
         tokenizer.settings.shards(source) if isinstance(source, FeatureSet) else split_clips(source.clips)
     )

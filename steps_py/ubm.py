@@ -39,6 +39,7 @@ def train_ubm(space: Workspace, feats: FeatureSet, gaussians: int, out: Path, su
 
 
 def update_ubm(space: Folders, name: str, model: Path, statistics: list[Path]) -> Path:
+    """Re-estimate a model from its shards' statistics, and return the new one's path."""
     options = ["--min-gaussian-weight=0.0001", "--remove-low-count-gaussians=false"]
     with atomic(space.work / f"{name}.dubm") as updated:
         kaldi.run(

@@ -122,6 +122,7 @@ def language_of(label: str) -> str:
 
 
 def is_pipe(source: str) -> bool:
+    """Whether a wav.scp value is a command."""
     return source.endswith("|")
 
 
@@ -212,6 +213,7 @@ def case_clashes(languages: Iterable[str]) -> dict[str, str]:
 
 
 def raise_any(problems: list[str]) -> None:
+    """Raise one error that lists the problems, if there are any."""
     if problems:
         raise DataError(listing(problems, 20, "\n"))
 
@@ -281,6 +283,7 @@ def _word(value: str) -> str:
 
 
 def parse_label(value: str) -> str:
+    """A label in its normal Unicode form. Raises ValueError if it names no language."""
     if language_of(_word(value)) in ("", NO_DECISION):
         raise ValueError(f"has the label {value!r}, which names no language")
     return unicodedata.normalize("NFC", value)

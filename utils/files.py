@@ -57,6 +57,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8, so that the file appears whole or not at all."""
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
 
@@ -67,10 +68,12 @@ def write_table(path: Path, rows: Mapping[str, object]) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write indented JSON in the same way."""
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
+    """Read JSON that a program wrote."""
     try:
         return json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:

@@ -17,6 +17,7 @@ def log_heading() -> str:
 
 
 def say(message: str) -> None:
+    """Tell the user at once."""
     print(message, file=sys.stderr, flush=True)
 
 

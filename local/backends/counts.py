@@ -50,6 +50,7 @@ def count_ngrams(strings: Sequence[np.ndarray], n_units: int, order: int) -> csr
 
 
 def check_units(string: np.ndarray, n_units: int) -> None:
+    """Refuse a string with a unit outside the inventory."""
     if len(string) and not 0 <= string.min() <= string.max() < n_units:
         raise DataError(f"a string has units {string.min()} to {string.max()}, outside 0 to {n_units - 1}")
 
@@ -61,6 +62,7 @@ def column_to_ngram(column: int, n_units: int) -> tuple[int, ...]:
 
 
 def ngram_lengths(columns: np.ndarray, n_units: int) -> np.ndarray:
+    """How many units each column's n-gram has."""
     return np.searchsorted(_first_columns(n_units), columns, side="right")
 
 

@@ -14,6 +14,7 @@ _BLOCK_ENTRIES = 4_000_000
 
 
 def rows_by_language(y: np.ndarray, rows: np.ndarray | None) -> list[np.ndarray]:
+    """For each language of `y`, the numbers of those `rows` that are in it."""
     rows = row_numbers(len(y), rows)
     labels = np.asarray(y)[rows]
     return [rows[labels == language] for language in range(np.max(y) + 1)]
@@ -27,17 +28,20 @@ def row_blocks(X: Any, rows: np.ndarray | None = None, extra: int = 0) -> Iterat
 
 
 def strongest_ngrams(columns: np.ndarray, strengths: np.ndarray, n_units: int, top: int) -> list[Ngram]:
+    """The n-grams of at most `top` columns whose strength is above 0, the strongest first."""
     best = np.argsort(-strengths, kind="stable")[:top]
     return [column_to_ngram(column, n_units) for column in columns[best[strengths[best] > 0]]]
 
 
 def pack_sparse(name: str, matrix: csr_array) -> dict[str, np.ndarray]:
+    """A sparse matrix as plain arrays, whose keys start with `name`."""
     return {
         f"{name}_{part}": np.asarray(getattr(matrix, part)) for part in ("data", "indices", "indptr", "shape")
     }
 
 
 def unpack_sparse(name: str, arrays: Arrays) -> csr_array:
+    """The matrix that `pack_sparse` took apart."""
     parts = tuple(arrays[f"{name}_{part}"] for part in ("data", "indices", "indptr"))
     matrix = csr_array(parts, shape=tuple(arrays[f"{name}_shape"]))
     # SciPy's products trust the indices, and these come from a file.

@@ -57,6 +57,7 @@ def speak_utterances(
 
 
 def sentences(language: str, part: str) -> list[str]:
+    """A language's sentences for `train` or for `test`. The two share none."""
     book = tomllib.loads(Path(__file__).with_name("demo_sentences.toml").read_text(encoding="utf-8"))
     lines = book[language].splitlines()
     cut = len(lines) * 2 // 3

@@ -34,6 +34,8 @@ _Lines = list[tuple[int, str]]
 
 @dataclass(frozen=True)
 class Entry:
+    """One audio file with its labels."""
+
     origin: str
     """Where it is listed, for messages."""
     path: Path
@@ -115,4 +117,5 @@ def _locate(name: str, manifest: Path) -> Path:
 
 
 def is_file(path: Path) -> bool:
+    """Whether a cell names a file."""
     return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on a cell too long for a name

@@ -54,6 +54,7 @@ class Synthesizer:
 
 @contextmanager
 def open_synthesizer() -> Iterator[Synthesizer]:
+    """A synthesizer whose output does not depend on any other's."""
     # The library's global state colours each utterance, and only a private copy starts afresh.
     # The link gives its data a short path, as it needs.
     with tempfile.TemporaryDirectory() as name:

@@ -34,6 +34,7 @@ _ERROR_LABEL = "language error (%)"
 
 
 def systems_figure(result: Result, featured: list[str]) -> Figure:
+    """Each system's language error on each set, with intervals."""
     systems = list(result["systems"])
     figure, panels = _panels(list(result["sets"]), 1 + 0.21 * len(systems), _ERROR_LABEL)
     for name, axes in panels.items():
@@ -86,6 +87,7 @@ def duration_figure(matched: Matched, trials: dict[str, Trials], featured: list[
 
 
 def det_figure(matched: Matched, featured: list[str]) -> Figure:
+    """Misses against false alarms, on each set."""
     figure, panels = _panels(list(matched), 3.4, "false alarms (%)", "misses (%)")
     ticks, labels = _deviates(_DET_TICKS / 100), [f"{tick:g}" for tick in _DET_TICKS]
     limits = tuple(_deviates(np.array([0.001, 0.85])))
@@ -106,6 +108,7 @@ def det_figure(matched: Matched, featured: list[str]) -> Figure:
 
 
 def calibration_figure(matched: Matched, featured: list[str]) -> Figure:
+    """How often the top language is right, against its probability."""
     figure, panels = _panels(list(matched), 3.4, "top probability (%)", "correct (%)")
     for name, axes in panels.items():
         axes.plot([0, 100], [0, 100], color="#bbbbbb", linewidth=0.8)
@@ -121,6 +124,7 @@ def calibration_figure(matched: Matched, featured: list[str]) -> Figure:
 
 
 def languages_figure(result: Result, featured: list[str]) -> Figure:
+    """The error of each language."""
     runs = [
         (system, name, metrics) for system in featured for name, metrics in result["systems"][system].items()
     ]
@@ -139,6 +143,7 @@ def languages_figure(result: Result, featured: list[str]) -> Figure:
 
 
 def confusions_figure(confusions: dict[str, dict[str, int]], title: str) -> Figure:
+    """The matrix of true languages and decisions."""
     rows = list(confusions)
     decided = {decision for counts in confusions.values() for decision in counts}
     columns = rows + sorted(decided - set(rows), key=lambda name: (name == NO_DECISION, name))

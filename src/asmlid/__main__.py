@@ -11,6 +11,7 @@ from asmlid.utils.limits import ONE_THREAD
 
 
 def main() -> None:
+    """Run the command line. A failure that the user can mend is printed without a traceback."""
     os.environ.update(ONE_THREAD)
     # Most steps are short, and collecting garbage among the objects of imports is a tenth of their time.
     gc.set_threshold(100_000)

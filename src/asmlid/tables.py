@@ -62,6 +62,7 @@ def settings_of(part: object) -> Settings:
 
 
 def tokenizer_table(tokenizer: Tokenizer) -> Settings:
+    """The table from which `make_tokenizer` would make it again."""
     return {"kind": kind_name("tokenizer", tokenizer)} | settings_of(tokenizer)
 
 
@@ -164,6 +165,7 @@ def complete_config(config: Config) -> Config:
 
 
 def is_fusion(table: Settings) -> bool:
+    """Whether a system's table names other systems in place of parts."""
     return table.get("kind") == "fusion"
 
 

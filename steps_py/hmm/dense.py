@@ -16,6 +16,8 @@ _IMPOSSIBLE = -1e30
 
 
 class DenseDecoder:
+    """Finds the best path through a loop of units, without pruning."""
+
     def __init__(self, hmms: HmmSet, search: UnitLoop) -> None:
         self.dimension = hmms.dimension
         self.pdfs = len(hmms.gmms)

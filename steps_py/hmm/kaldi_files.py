@@ -37,6 +37,7 @@ def write_tokenizer(space: Workspace, hmms: HmmSet, settings: UnitLoop, feats_di
 
 
 def topology(units: int, states: int) -> str:
+    """Kaldi's `topo` for units whose states go from left to right."""
     emitting = "".join(
         f"<State> {s} <PdfClass> {s} <Transition> {s} 0.6 <Transition> {s + 1} 0.4 </State>\n"
         for s in range(states)

@@ -16,6 +16,8 @@ from asmlid.utils.sets.units import UnitString
 
 @dataclass(frozen=True)
 class Gmm:
+    """A mixture of Gaussians with diagonal covariances."""
+
     weights: np.ndarray
     """(gaussians,)"""
     means: np.ndarray
@@ -45,6 +47,7 @@ class Gmm:
 
 
 def expand(frames: np.ndarray) -> np.ndarray:
+    """Each frame with its squares and a 1, in which a Gaussian's log-density is linear."""
     return np.column_stack([frames, frames**2, np.ones(len(frames))]).astype(np.float32)
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from msgspec import Meta
 
@@ -29,7 +28,10 @@ class UnitLoop(Tokenizer):
     unit_cost: float = 1.0
 
     def load(self, folder: Path) -> Self:
+        from asmlid.steps_py.hmm.dense import DenseDecoder
+
         self.hmms = HmmSet.read(folder)
+        self.dense = DenseDecoder(self.hmms, self)
         return super().load(folder)
 
     def front_end(self, folder: Path, rate: int) -> FrontEnd:
@@ -43,13 +45,7 @@ class UnitLoop(Tokenizer):
                 raise DataError(
                     f"{self.folder} takes {self.hmms.dimension} features a frame, not {frames.shape[1]}"
                 )
-            yield key, self._decoder.decode(frames)
-
-    @cached_property
-    def _decoder(self) -> Any:
-        from asmlid.steps_py.hmm.dense import DenseDecoder
-
-        return DenseDecoder(self.hmms, self)
+            yield key, self.dense.decode(frames)
 
 
 @dataclass(kw_only=True, eq=False)

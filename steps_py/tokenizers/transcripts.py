@@ -15,6 +15,8 @@ _LEAST_EXAMPLES = 10
 
 
 class Transcriber:
+    """Turns the `text` of an imported set into words of phones, one language at a time."""
+
     def __init__(self, audio: AudioSet) -> None:
         self.audio = audio
         self.texts: dict[str, dict[str, str]] = defaultdict(dict)

@@ -7,7 +7,6 @@ import pytest
 from commands import asmlid, write_config
 from scipy.sparse import load_npz
 
-from asmlid.steps_py.hmm.dense import DenseDecoder
 from asmlid.steps_py.hmm.model import HmmSet
 from asmlid.tables import load_tokenizer
 from asmlid.utils.archives import read_archive
@@ -18,11 +17,6 @@ from asmlid.utils.sets.string_set import read_strings
 from asmlid.utils.sets.tokenizer_dir import read_units
 
 
-def load_dense(folder):
-    tokenizer = load_tokenizer(folder)
-    return DenseDecoder(tokenizer.hmms, tokenizer)
-
-
 @pytest.mark.parametrize("name", ["pasm", "api", "ubm"])
 def test_likelihoods_equal_kaldis(experiment, tmp_path, name):
     tokenizer, feats = experiment / "tokenizers" / name, experiment / "feats/mfcc/test"
@@ -30,7 +24,7 @@ def test_likelihoods_equal_kaldis(experiment, tmp_path, name):
     expected = dict(read_archive(io.BytesIO(kaldi.run(tmp_path / "log", command))))
     for key, frames in FeatureSet.read(feats):
         np.testing.assert_allclose(
-            load_dense(tokenizer).log_likelihoods(frames), expected[key], rtol=1e-4, atol=5e-3
+            load_tokenizer(tokenizer).dense.log_likelihoods(frames), expected[key], rtol=1e-4, atol=5e-3
         )
 
 
@@ -50,7 +44,7 @@ def test_both_decoders_find_the_same_units_and_kaldi_keeps_lattices(experiment, 
 
 
 def test_the_dense_decoder_crosses_its_blocks_and_handles_tiny_input(experiment):
-    decoder = load_dense(experiment / "tokenizers/pasm")
+    decoder = load_tokenizer(experiment / "tokenizers/pasm").dense
     frames = FeatureSet.read(experiment / "feats/mfcc/test").stack()[:1500]
     string = decoder.decode(frames)
     assert string.lengths.sum() == 1500 and string.lengths.min() >= 3

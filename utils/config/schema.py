@@ -27,11 +27,15 @@ class Table(Struct, forbid_unknown_fields=True, frozen=True):
 
 
 class Run(Table, frozen=True):
+    """What runs unless the options say otherwise."""
+
     systems: list[str] = field(default_factory=list)
     baseline: str = "ivector"
 
 
 class Data(Table, frozen=True):
+    """How stage 0 takes in audio."""
+
     sample_rate: Literal[8000, 16000] = 8000
     window_seconds: Annotated[float, Meta(ge=1)] = 30.0
     window_shift: Annotated[float, Meta(ge=0.1)] = 15.0
@@ -39,18 +43,24 @@ class Data(Table, frozen=True):
 
 
 class Calibration(Table, frozen=True):
+    """The folds of speakers, and the trials that calibration learns from."""
+
     folds: Annotated[int, Meta(ge=2)] = 4
     seconds: Annotated[list[Positive], Meta(min_length=1)] = field(default_factory=lambda: [3.0, 10.0, 30.0])
     trials: Count = 50
 
 
 class Row(Table, frozen=True):
+    """One system in a printed table, with any figures that a paper gives for it."""
+
     label: str
     system: str
     published: dict[str, float] = field(default_factory=dict)
 
 
 class Comparison(Table, frozen=True):
+    """A table to print, such as one of a paper's."""
+
     title: str
     rows: list[Row]
     measure: Literal["error", "accuracy"] = "error"

@@ -19,6 +19,7 @@ from asmlid.utils.progress import log_heading, say
 
 
 def main(folder: Path, job: str) -> None:
+    """Run this job's share of the tasks in an array's folder."""
     lease = folder / LEASE
     try:
         sys.path[:] = _read_lease(lease)["sys.path"]

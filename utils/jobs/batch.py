@@ -17,6 +17,8 @@ Tasks = dict[int, tuple]
 
 @dataclass(frozen=True)
 class Batch:
+    """A function to call for many tasks, with the folders for their results and logs."""
+
     title: str
     function: Callable[..., Any]
     folder: Path
@@ -43,10 +45,12 @@ class Batch:
 
 
 def save(path: Path, value: Any) -> None:
+    """Pickle a task or a result, for another process of the same run."""
     with atomic(path) as temporary, temporary.open("wb") as file:
         pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
 
 
 def load(path: Path) -> Any:
+    """Read what `save` wrote."""
     with path.open("rb") as file:
         return pickle.load(file)

@@ -33,6 +33,8 @@ _CARRIED = ("HOME", "LD_LIBRARY_PATH", "NUMBA_CACHE_DIR", "HF_HOME", "HF_HUB_CAC
 
 
 class Cluster:
+    """Runs tasks in at most `size` jobs of a queue."""
+
     def __init__(self, size: int, queue: Slurm | Launcher) -> None:
         self._size = size
         self._queue = queue

@@ -20,6 +20,8 @@ from asmlid.utils.limits import ONE_THREAD
 
 
 class InProcess:
+    """Runs tasks one after another, without workers."""
+
     def run(self, batch: Batch, tasks: Tasks) -> Iterator[int]:
         with threadpool_limits(1):
             for number, task in tasks.items():
@@ -126,6 +128,7 @@ def _outcome(batch: Batch, number: int, task: tuple) -> Exception | None:
 
 
 def describe_exit(status: int) -> str:
+    """How a process ended, in words."""
     if status >= 0:
         return f"ended with status {status}"
     hint = ", perhaps for lack of memory" if status == -signal.SIGKILL else ""

@@ -39,6 +39,8 @@ class Array:
 
 
 class Slurm:
+    """Submits an array with sbatch, and watches it with squeue."""
+
     kind = "slurm"
     cancel = 'scancel --me --name "$1"'
     """Shell code that ends the array whose name is $1."""
@@ -107,6 +109,8 @@ class Slurm:
 
 
 class Launcher:
+    """Starts an array through a program such as Kaldi's queue.pl."""
+
     kind = "launcher"
     # run.pl's jobs are in the guard's process group, and queue.pl deletes its jobs on this signal.
     cancel = "kill -s TERM 0"

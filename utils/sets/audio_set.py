@@ -56,10 +56,12 @@ class Clip:
 
 
 def mask_file(samples_file: Path) -> Path:
+    """The file with a byte for each 10 ms of those samples' clips, which is 1 for speech."""
     return samples_file.with_suffix(".speech")
 
 
 def split_clips(clips: Sequence[Clip]) -> list[list[Clip]]:
+    """Shards of about equal duration."""
     return split(clips, [clip.seconds for clip in clips])
 
 

@@ -18,6 +18,8 @@ NO_SPEECH = "no_speech"
 
 @dataclass(frozen=True)
 class FeatureSet:
+    """Where each utterance's matrix lies. Iterating reads them in order."""
+
     entries: dict[str, str]
     """feats.scp. Kaldi cannot hold an empty matrix, so utterances without speech are not in it."""
     frames: dict[str, int]

@@ -29,6 +29,8 @@ Speech = Iterable[Piece]
 
 @dataclass(frozen=True)
 class UnitString:
+    """The units of one utterance, in order."""
+
     units: np.ndarray
     """int32 indices into the tokenizer's inventory, from 0."""
     lengths: np.ndarray

@@ -94,6 +94,7 @@ def home(output: Path) -> Path:
 
 
 def stamp_file(output: Path) -> Path:
+    """Where the stamp of a folder or of a single file lies."""
     return output / STAMP if output.is_dir() else output.with_name(f".{output.name}.{STAMP}")
 
 
@@ -129,6 +130,7 @@ def file_state(path: Path) -> tuple[int, int]:
 
 
 def visible_files(folder: Path) -> list[Path]:
+    """Every file at any depth whose name does not start with a dot."""
     return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
 
 

@@ -37,10 +37,12 @@ Force = Annotated[bool, typer.Option("--force", help="Make outputs again even if
 
 
 def path_argument(metavar: str, help: str | None = None) -> Any:
+    """An argument with this name in the help."""
     return typer.Argument(metavar=metavar, help=help, show_default=False)
 
 
 def folder_option(help: str) -> Any:
+    """An option that takes a folder."""
     return typer.Option(metavar="DIR", help=help)
 
 

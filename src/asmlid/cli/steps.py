@@ -21,6 +21,8 @@ Name = Annotated[str, path_argument("NAME", "A table under [tokenizers], such as
 
 
 class Decoder(StrEnum):
+    """The values of --decoder."""
+
     dense = "dense"
     kaldi = "kaldi"
 

@@ -52,6 +52,8 @@ class StoredStream:
 
 @dataclass(frozen=True)
 class StoredMember:
+    """One system that is no fusion, as it lies in an experiment."""
+
     name: str
     settings: Settings
     streams: list[StoredStream]
@@ -107,4 +109,5 @@ def scaling_file(folder: Path, manifest: Manifest, member: str, tokenizer: str) 
 
 
 def mismatch(folder: Path, cause: str) -> str:
+    """The message for a folder that holds parts of different models."""
     return f"{folder}: its parts do not belong together: {cause}; export or copy the model again"

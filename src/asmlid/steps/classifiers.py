@@ -160,6 +160,7 @@ def load_classifier(folder: Path, trained: Trained, stream: int, fold: int | Non
 
 
 def classifier_file(folder: Path, stream: int, fold: int | None = None) -> Path:
+    """Where `load_classifier` finds that classifier."""
     return folder / f"{'final' if fold is None else f'fold{fold}'}.{stream + 1}.npz"
 
 

@@ -43,6 +43,7 @@ def sources_of(output: Path, role: str) -> list[Path]:
 
 
 def source_of(output: Path, role: str) -> Path:
+    """The one input that an output's step must have had in that role."""
     if not (found := sources_of(output, role)):
         raise ConfigError(
             f"{output}: was not made from a {role} by one of asmlid's steps, so no model can repeat it"

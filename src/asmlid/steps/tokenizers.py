@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from asmlid.tables import load_tokenizer, read_tokenizer, tokenizer_table
+from asmlid.tables import read_tokenizer, tokenizer_table
 from asmlid.utils.errors import ConfigError, listing
 from asmlid.utils.files import write_json
 from asmlid.utils.parts import Tokenizer, Training
@@ -26,7 +26,7 @@ def train_tokenizer(
     """Train any kind of tokenizer on what it is given."""
 
     def make(space: Workspace) -> Remark | None:
-        remark = tokenizer.fit(space, Training(data, feats, list(map(load_tokenizer, starts)), labels))
+        remark = tokenizer.fit(space, Training(data, feats, list(map(read_tokenizer, starts)), labels))
         write_json(space.staging / SETTINGS, tokenizer_table(tokenizer))
         return remark
 
