@@ -1,5 +1,5 @@
 import pytest
-from commands import edit, run_recipe, write_config
+from commands import asmlid, edit, write_config
 
 from asmlid.steps_py.tokenizers.espeak import plain_phones, pronounce, voice_for
 from asmlid.utils.sets.tokenizer_dir import read_units
@@ -40,5 +40,17 @@ def test_a_users_lexicon_serves_a_language_that_espeak_does_not_know(own_corpus,
     entries = (f"{word} {' '.join(f'P{ord(c)}' for c in word.lower() if c.isalpha())}\n" for word in words)
     (data / "lexicon.txt").write_text("".join(entries))
     config = write_config(tmp_path / "c.toml", '[tokenizers.api]\nlanguages = ["qaa"]')
-    run_recipe(own_corpus, tmp_path / "out", "--config", config, "--systems", "api-svm", "--stop-stage", 2)
+    asmlid(
+        "run",
+        "--train",
+        data,
+        "--exp",
+        tmp_path / "out",
+        "--config",
+        config,
+        "--systems",
+        "api-svm",
+        "--stop-stage",
+        2,
+    )
     assert {"qaa_P97", "qaa_P101"} < set(read_units(tmp_path / "out/tokenizers/api"))
