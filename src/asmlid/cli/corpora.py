@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from asmlid.cli.options import make_builder
+
 app = typer.Typer()
 
 OutDir = Annotated[Path, typer.Argument(help="Gets a data dir for each set.")]
@@ -111,14 +113,9 @@ def prepare_demo(
     test_utterances: Annotated[int, typer.Option(min=1, help="For each language.")] = 8,
 ) -> None:
     """Make data dirs of synthetic speech in twelve languages."""
-    from asmlid.local.corpora import demo
+    from asmlid.steps.demo import synthesise
 
-    demo.prepare_demo(
-        out_dir,
-        languages=_items(languages),
-        train_utterances=train_utterances,
-        test_utterances=test_utterances,
-    )
+    synthesise(make_builder(nj=1), out_dir, _items(languages), train_utterances, test_utterances)
 
 
 @app.command()

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,13 +48,13 @@ def folder_option(help: str) -> Any:
 def step(function: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of every step. They reach it as its first argument, a builder."""
 
-    @wraps(function)
     def command(nj: JobCount = None, cmd: Launcher = None, force: Force = False, **arguments: Any) -> None:
         with closing(make_builder(nj, cmd, force)) as builder:
             function(builder, **arguments)
 
     particular = list(inspect.signature(function).parameters.values())[1:]
-    shared = list(inspect.signature(command, follow_wrapped=False).parameters.values())[:-1]
+    shared = list(inspect.signature(command).parameters.values())[:-1]
+    command.__name__, command.__doc__ = function.__name__, function.__doc__
     command.__signature__ = inspect.Signature([*particular, *shared])  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*particular, *shared)}
     return command
