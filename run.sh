@@ -121,7 +121,7 @@ if stage 7 score; then # Raw scores, their calibration and fusion, and the model
   for system in "${systems[@]}"; do
     each raw "$exp/scores/" /raw ${members_of[$system]}
     each trials --test "$exp/data/" "" "${tests[@]}"
-    ((${#tests[@]})) || each trials --held-out "$exp/data/" "" "$train" "${calibrated_on[$system]}"
+    ((${#tests[@]})) || each trials --test "$exp/data/" "" "$train" "${calibrated_on[$system]}"
     asmlid calibrate --config "$config" --dev "$exp/data/${calibrated_on[$system]}" "${trials[@]}" \
       "${raw[@]}" "$exp/scores/$system"
   done

@@ -129,7 +129,7 @@ class Builder:
         current = cache(lambda path: fingerprint(path) if path.exists() else "")
         for output, stamp in ancestors(inputs) if self.exp else ():
             if self.exp and output.is_relative_to(self.exp) and (cause := self._flaw(output, stamp, current)):
-                remedy = f"start from --stage {stamp.stage.split()[0]}" if stamp.stage else "make it again"
+                remedy = f"start from --stage {stamp.stage.partition(' ')[0] or 0}"
                 raise StaleError(f"{output} {cause}; {remedy}")
 
     def _flaw(self, output: Path, stamp: Stamp, current: Callable[[Path], str]) -> str:

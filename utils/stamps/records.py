@@ -134,6 +134,12 @@ def visible_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
 
 
+def sources_of(output: Path, role: str) -> list[Path]:
+    """What an output's step was given in that role."""
+    stamp = Stamp.read(output)
+    return stamp.inputs(output, role) if stamp else []
+
+
 def ancestors(outputs: Iterable[Path], seen: set[Path] | None = None) -> Iterator[tuple[Path, Stamp]]:
     """These outputs and all that they were made from, each once and after its own inputs."""
     seen = set() if seen is None else seen

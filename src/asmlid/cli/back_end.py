@@ -130,9 +130,6 @@ def calibrate(
     out: Out,
     dev: Annotated[Path, folder_option("The set to learn on.")],
     test: Annotated[list[Path] | None, folder_option("A set to write scores for; repeat for more.")] = None,
-    held_out: Annotated[
-        list[Path] | None, folder_option("Likewise, but each trial without its own fold.")
-    ] = None,
     config: ConfigName = "default",
 ) -> None:
     """Calibrate raw scores, and write OUT_DIR/<set>.tsv."""
@@ -140,7 +137,7 @@ def calibrate(
     from asmlid.utils.config.load import load_config
 
     folds = load_config(config).calibration.folds
-    steps.calibrate(builder, raw, out, dev, test or [], list(dict.fromkeys(held_out or [])), folds)
+    steps.calibrate(builder, raw, out, dev, list(dict.fromkeys(test or [])), folds)
 
 
 @app.command()

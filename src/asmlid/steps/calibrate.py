@@ -12,23 +12,17 @@ from asmlid.model.members import has_evidence
 from asmlid.steps.labels import Labels, label_inputs
 from asmlid.utils.errors import ConfigError, DataError
 from asmlid.utils.sets.arrays import save_arrays
-from asmlid.utils.stamps import Builder, Workspace
+from asmlid.utils.stamps import Builder, Workspace, sources_of
 
 
 def calibrate(
-    builder: Builder,
-    members: Sequence[Path],
-    out: Path,
-    dev: Path,
-    tests: Sequence[Path],
-    held_out: Sequence[Path],
-    folds: int,
+    builder: Builder, members: Sequence[Path], out: Path, dev: Path, sets: Sequence[Path], folds: int
 ) -> None:
-    """Learn on `dev`, and write `<set>.tsv` for each other set. `members` hold raw scores under those names.
+    """Learn on `dev`, and write `<set>.tsv` for each set. `members` hold raw scores under those names.
 
-    A trial of a `held_out` set is calibrated without the trials of `dev` that are in its fold.
+    If a set is `dev` itself, or the one that it was cut from, each trial is calibrated without its own fold.
     """
-    sets = [*tests, *held_out]
+    held_out = {dev.resolve(), *sources_of(dev, "data")}
     if len({folder.name for folder in sets}) < len(sets):
         raise ConfigError("two sets have folders of the same name, which their score files would share")
 
@@ -44,7 +38,7 @@ def calibrate(
             streams = _read(members, labels)[0]
             seconds = _seconds(streams, labels)
             values = calibrator.transform(streams, seconds)
-            if folder in held_out:
+            if folder.resolve() in held_out:
                 trial_folds, dev_folds = labels.folds(folds)[0], development.folds(folds)[0]
                 for fold in np.unique(trial_folds):
                     without = Calibrator().fit(*(column[dev_folds != fold] for column in trials))
@@ -56,7 +50,7 @@ def calibrate(
     builder.build(
         out,
         make,
-        [[folder.name for folder in tests], [folder.name for folder in held_out], folds],
+        [[folder.name for folder in sets], folds],
         dev_scores=[_file(member, dev) for member in members],
         scores=[_file(member, folder) for member in members for folder in sets],
         data=[path for folder in (dev, *sets) for path in label_inputs(folder)],

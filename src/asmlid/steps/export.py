@@ -10,7 +10,7 @@ from asmlid.steps.descriptions import CLASSIFIER, Trained, read_description
 from asmlid.tables import read_tokenizer
 from asmlid.utils.errors import ConfigError, listing
 from asmlid.utils.files import read_json
-from asmlid.utils.stamps import Builder, Remark, Stamp, Workspace, ancestors
+from asmlid.utils.stamps import Builder, Workspace, ancestors, sources_of
 
 
 def export(builder: Builder, exp: Path, system: str, out: Path) -> None:
@@ -29,17 +29,10 @@ def export(builder: Builder, exp: Path, system: str, out: Path) -> None:
     )
     rate = read_json(next(decoded))["sample_rate"]
 
-    def make(space: Workspace) -> Remark | None:
+    def make(space: Workspace) -> None:
         write_bundle(space.staging, system, trained.languages, rate, members, scores / CALIBRATION)
-        return None
 
     builder.build(out, make, system, scores=scores, classifiers=classifiers)
-
-
-def sources_of(output: Path, role: str) -> list[Path]:
-    """What an output's step was given in that role."""
-    stamp = Stamp.read(output)
-    return stamp.inputs(output, role) if stamp else []
 
 
 def source_of(output: Path, role: str) -> Path:

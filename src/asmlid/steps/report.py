@@ -21,7 +21,7 @@ from asmlid.local.report.html import write_report
 from asmlid.local.voices import speakers_unknown
 from asmlid.steps.classifiers import load_classifier
 from asmlid.steps.descriptions import CLASSIFIER, PREVIOUS, Trained, read_description
-from asmlid.steps.export import sources_of, vectorizers_of
+from asmlid.steps.export import vectorizers_of
 from asmlid.steps.vectors import load_vectorizer
 from asmlid.utils.audio import join
 from asmlid.utils.config.schema import Config
@@ -30,7 +30,7 @@ from asmlid.utils.files import read_json, write_json
 from asmlid.utils.kaldi.install import kaldi_version
 from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.tokenizer_dir import SETTINGS
-from asmlid.utils.stamps import Builder, Stamp, ancestors
+from asmlid.utils.stamps import Builder, Stamp, ancestors, sources_of
 from asmlid.utils.stamps.code import changed_files
 
 _MARKERS = 8

@@ -21,7 +21,7 @@ from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.shards import sample, split
 from asmlid.utils.sets.string_set import read_strings
 from asmlid.utils.sets.vector_set import write_rows
-from asmlid.utils.stamps import Builder, Stamp, Workspace, fingerprint
+from asmlid.utils.stamps import Builder, Stamp, Workspace, fingerprint, sources_of
 
 _MATRICES = (Form.POSTERIORS, Form.FRAMES)
 
@@ -76,8 +76,7 @@ def count(builder: Builder, folder: Path, text: Path, out: Path, order: int) -> 
 
 def load_vectorizer(folder: Path, tokens: Sequence[Path] = ()) -> tuple[Vectorizer, Tokenizer]:
     """The trained vectorizer in a folder, and its tokenizer."""
-    rows, stamp = read_description(folder, VECTORIZER, Rows), Stamp.read(folder)
-    sources = stamp.inputs(folder, "tokenizer") if stamp else []
+    rows, sources = read_description(folder, VECTORIZER, Rows), sources_of(folder, "tokenizer")
     if not (sources and sources[0].exists() and fingerprint(sources[0]) == rows.tokenizer_fingerprint):
         raise DataError(f"{folder}: its tokenizer has changed or gone; run `asmlid train-vectorizer` again")
     vectorizer = make_vectorizer(rows.settings)
