@@ -1,13 +1,13 @@
 import json
+import os
 import shutil
-import subprocess
 import sys
 import weakref
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from commands import ROOT, asmlid, recipe_arguments, run_recipe, write_config
+from commands import ROOT, asmlid, run_recipe, write_config
 
 from asmlid import load
 from asmlid.local.evaluation.scores import Scores
@@ -26,17 +26,16 @@ needs_extra = pytest.mark.skipif(
 )
 
 
-def asmlid_without(packages, *arguments):
-    program = (
-        f"import sys; sys.modules.update(dict.fromkeys({packages})); import asmlid.__main__ as m; m.main()"
-    )
-    return subprocess.run(
-        [sys.executable, "-c", program, *map(str, arguments)], capture_output=True, text=True
-    )
+def without(folder, *packages):
+    """An environment in which Python, and any Python that it starts, finds none of these packages."""
+    (folder / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({packages}))")
+    return os.environ | {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def test_without_the_extra_the_install_command_is_printed(corpus, tmp_path):
-    done = asmlid_without(["torch"], *recipe_arguments(corpus, tmp_path / "exp", "--systems", "encoder"))
+    done = run_recipe(
+        corpus, tmp_path / "exp", "--systems", "encoder", ok=False, env=without(tmp_path, "torch")
+    )
     assert done.returncode == 1 and f"{sys.executable} -m pip install " in done.stderr
     assert "'torch>=" in done.stderr and "'transformers>=" in done.stderr
     assert not (tmp_path / "exp").exists()
@@ -62,9 +61,10 @@ def test_encoder_trains_fuses_and_identifies_without_pytorch_a_piece_at_a_time(c
     monkeypatch.setenv("HF_HOME", str(tmp_path / "no cache"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     identify = ["identify", tmp_path / "model", corpus / "test"]
-    (tmp_path / "out.tsv").write_text(asmlid_without(["torch", "transformers", "onnx"], *identify).stdout)
+    done = asmlid(*identify, env=without(tmp_path, "torch", "transformers", "onnx"))
+    (tmp_path / "out.tsv").write_text(done.stdout)
     assert Scores.read(tmp_path / "out.tsv").values == pytest.approx(expected.values, abs=5e-3)
-    advice = asmlid_without(["onnxruntime"], *identify).stderr
+    advice = asmlid(*identify, ok=False, env=without(tmp_path, "onnxruntime")).stderr
     assert "pip install 'onnxruntime>=" in advice and "torch" not in advice
     graph = tmp_path / "model/tokenizers/encoder/encoder.onnx"
     assert sys.prefix.encode() not in graph.read_bytes() and b"site-packages" not in graph.read_bytes()
@@ -238,8 +238,7 @@ def test_a_model_folder_that_changed_is_not_taken_for_the_old_one(corpus, tmp_pa
     units = []
     for seed in (0, 1):
         save_small(tmp_path / "hubert", seed=seed)
-        options = ["--config", config, "--nj", 1]
-        asmlid("train-tokenizer", *options, "encoder", tmp_path / "data", tmp_path / "tokenizer")
+        asmlid("train-tokenizer", "--config", config, "encoder", tmp_path / "data", tmp_path / "tokenizer")
         units.append(load_arrays(tmp_path / "tokenizer/units.npz")["centroids"])
     assert not np.allclose(*units)
     assert not (tmp_path / "tokenizer/encoder.onnx").exists()
