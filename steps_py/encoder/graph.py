@@ -34,8 +34,8 @@ class GraphEncoder:
         options.intra_op_num_threads = 1
         # A plan for each length of input costs memory and saves no time.
         options.enable_mem_pattern = False
-        # On x86 without VNNI, the quickest 8-bit product overflows. This picks an exact one there.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        # On x86 without VNNI, the quickest 8-bit product overflows. The exact one has half its speed.
+        options.add_session_config_entry("session.x64quantprecision", "0" if _has_vnni() else "1")
         try:
             self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         except _LOADING_ERRORS as error:
@@ -45,3 +45,8 @@ class GraphEncoder:
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """The rows of one stretch of audio."""
         return self.session.run(None, {INPUT: samples})[0]
+
+
+def _has_vnni() -> bool:
+    processor = Path("/proc/cpuinfo")
+    return processor.exists() and "_vnni" in processor.read_text()

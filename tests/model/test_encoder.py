@@ -151,7 +151,7 @@ def own_forward(model, layer, samples):
 
 @needs_extra
 def test_whisper_gives_what_its_own_forward_gives_in_each_arithmetic(tmp_path, monkeypatch):
-    from asmlid.steps_py.encoder import hardware
+    from asmlid.steps_py.encoder import graph, hardware
     from asmlid.steps_py.encoder.checkpoint import copy_layers
     from asmlid.steps_py.encoder.convert import convert
 
@@ -159,6 +159,9 @@ def test_whisper_gives_what_its_own_forward_gives_in_each_arithmetic(tmp_path, m
     expected = own_forward("openai/whisper-tiny", 1, samples)
     convert("openai/whisper-tiny", 1, tmp_path / "encoder.onnx", speech(2))
     assert 1e-4 < (load_encoder(tmp_path)(samples) - expected).std() < 0.1
+    quick = load_encoder(tmp_path)(speech(100))
+    monkeypatch.setattr(graph, "_has_vnni", lambda: False)
+    assert (load_encoder(tmp_path)(speech(100)) - quick).std() < 1e-3
     copy_layers("openai/whisper-tiny", 1, tmp_path / "float/encoder")
     for bfloat16, least, most in [(False, 0, 2e-5), (True, 1e-4, 0.03)]:
         monkeypatch.setattr(hardware, "_has_bfloat16", lambda own=bfloat16: own)
