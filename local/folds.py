@@ -40,7 +40,7 @@ def split_into_folds(
         for name, amount in by_language.items():
             filled[name][fold] += amount
     folds = fold_of[groups]
-    lone = [name for name, shares in sorted(filled.items()) if np.count_nonzero(shares) < 2]
+    lone = [name for name, amount_by_fold in sorted(filled.items()) if np.count_nonzero(amount_by_fold) < 2]
     for name in lone:
         rows = [row for row, utterance in enumerate(data.utterances) if utterance.language == name]
         folds[rows] = _split_one_voice([data.utterances[row] for row in rows], count)

@@ -29,8 +29,8 @@ class AdaptedGmms(LinearScores):
         self, X: np.ndarray, y: np.ndarray, rows: np.ndarray | None = None, groups: np.ndarray | None = None
     ) -> Self:
         columns = []
-        for own in rows_by_language(y, rows):
-            totals = sum((X[row].astype(float) for row in own), np.zeros(X.shape[1]))
+        for its_rows in rows_by_language(y, rows):
+            totals = sum((X[row].astype(float) for row in its_rows), np.zeros(X.shape[1]))
             counts, sums = np.hsplit(_UTTERANCE_FRAMES * totals.reshape(self.n_units, -1), [1])
             shifts = sums / (counts + self.relevance)
             columns.append(np.column_stack([-0.5 * (shifts**2).sum(axis=1), shifts]).ravel())

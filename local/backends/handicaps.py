@@ -30,13 +30,13 @@ def fair_offsets(
     `score_after_training(languages, rows)` applies models trained afresh on other rows.
     """
     offsets = np.zeros(len(languages))
-    present = np.flatnonzero([len(own) for own in languages])
+    present = np.flatnonzero([len(its_rows) for its_rows in languages])
     if len(present) < 2:
         return offsets
     halves, lone = _halve(y, languages, groups)
-    rows = np.concatenate([spread(own, _MOST_ROWS_OF_A_LANGUAGE) for own in languages])
+    rows = np.concatenate([spread(its_rows, _MOST_ROWS_OF_A_LANGUAGE) for its_rows in languages])
     members = y[rows, None] == present
-    averaging = members * Voices.find(y, rows, groups, _SPEAKER_POWER).row_shares[:, None]
+    averaging = members * Voices.find(y, rows, groups, _SPEAKER_POWER).row_importance[:, None]
     # A model has heard no row of the other languages, and those of many speakers tell the most.
     outsiders = ~members * (averaging @ (1 / (averaging**2).sum(axis=0)))[:, None]
     outsiders /= outsiders.sum(axis=0)
@@ -45,7 +45,9 @@ def fair_offsets(
     unheard = full.copy()
     for half in (0, 1):
         # A single row cannot be halved, and keeps the score of the model that has heard it.
-        kept = [own[halves[own] != half] if len(own) > 1 else own for own in languages]
+        kept = [
+            its_rows[halves[its_rows] != half] if len(its_rows) > 1 else its_rows for its_rows in languages
+        ]
         partial = score_after_training(kept, rows)[:, present]
         # What the other half of its speech adds to a model shows on the other languages.
         restored = partial + (outsiders * (full - partial)).sum(axis=0)
@@ -64,11 +66,11 @@ def _halve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's half, 0 or 1, and the languages that had to be halved within a speaker."""
     halves, lone = np.zeros(len(y), int), np.zeros(len(languages), bool)
-    for language, own in enumerate(languages):
-        voices = Voices.find(y, own, groups)
+    for language, its_rows in enumerate(languages):
+        voices = Voices.find(y, its_rows, groups)
         lone[language] = len(voices.sizes) == 1
         if lone[language]:
-            halves[own] = np.arange(len(own)) * 2 // len(own)
+            halves[its_rows] = np.arange(len(its_rows)) * 2 // len(its_rows)
         else:
-            halves[own] = np.argsort(np.argsort(-voices.sizes, kind="stable"))[voices.of_row] % 2
+            halves[its_rows] = np.argsort(np.argsort(-voices.sizes, kind="stable"))[voices.of_row] % 2
     return halves, lone

@@ -64,11 +64,11 @@ def forward_backward(text: Text, trie: Trie, probabilities: np.ndarray) -> tuple
     """Expected counts of the entries (equations 5 to 7), and the log-probability of the text (4).
 
     The backward pass keeps beta_i / beta_i+1, which cannot underflow, and each entry's share of beta_i.
-    Those shares carry alpha_i beta_i / P, the probability of a boundary at i, forward.
+    Those portions carry alpha_i beta_i / P, the probability of a boundary at i, forward.
     """
     longest = np.diff(text.starts).max() if len(text.starts) > 1 else 0
     ratios, boundaries = np.empty(longest), np.empty(longest + 1)
-    entries, shares = np.empty((longest, trie.depth), np.int32), np.empty((longest, trie.depth))
+    entries, portions = np.empty((longest, trie.depth), np.int32), np.empty((longest, trie.depth))
     matched = np.empty(longest, np.int32)
     counts, log_probability = np.zeros(len(probabilities)), 0.0
     for number in range(len(text.starts) - 1):
@@ -80,8 +80,8 @@ def forward_backward(text: Text, trie: Trie, probabilities: np.ndarray) -> tuple
                 if extra:
                     skipped *= ratios[start + extra]
                 if entries[start, extra] >= 0:
-                    shares[start, extra] = probabilities[entries[start, extra]] / skipped
-                    ratio += shares[start, extra]
+                    portions[start, extra] = probabilities[entries[start, extra]] / skipped
+                    ratio += portions[start, extra]
             ratios[start] = ratio
             log_probability += np.log(ratio)
         boundaries[: len(string) + 1] = 0
@@ -89,7 +89,7 @@ def forward_backward(text: Text, trie: Trie, probabilities: np.ndarray) -> tuple
         for start in range(len(string)):
             for extra in range(matched[start]):
                 if entries[start, extra] >= 0:
-                    posterior = boundaries[start] * shares[start, extra] / ratios[start]
+                    posterior = boundaries[start] * portions[start, extra] / ratios[start]
                     counts[entries[start, extra]] += posterior
                     boundaries[start + extra + 1] += posterior
     return counts, log_probability

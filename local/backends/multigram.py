@@ -177,11 +177,12 @@ class MultigramClassifier(Classifier):
     ) -> Self:
         def train(languages: list[np.ndarray]) -> list[Multigram]:
             return [
-                self._new_model().fit([X[row] for row in own]) for own in progress(languages, "multigrams")
+                self._new_model().fit([X[row] for row in its_rows])
+                for its_rows in progress(languages, "multigrams")
             ]
 
         spoken = np.array([len(string) > 0 for string in X])
-        languages = [own[spoken[own]] for own in rows_by_language(y, rows)]
+        languages = [its_rows[spoken[its_rows]] for its_rows in rows_by_language(y, rows)]
         self.models_ = train(languages)
         self.offsets_ = fair_offsets(
             y,
@@ -198,12 +199,12 @@ class MultigramClassifier(Classifier):
     def markers(self, top: int) -> list[list[Ngram]]:
         """Of a language's common entries, those whose use gains it most over the other languages."""
         markers = []
-        for own in self.models_:
-            common = np.argsort(-own.counts_, kind="stable")[: max(top, _MARKER_CANDIDATES)]
-            text = Text.from_padded(own.spellings_[common])
-            others = [model._best(text)[1] for model in self.models_ if model is not own]
-            gains = own.counts_[common] * (own._best(text)[1] - np.mean(others, axis=0))
-            best, entries = np.argsort(-gains, kind="stable")[:top], own.entries_
+        for model in self.models_:
+            common = np.argsort(-model.counts_, kind="stable")[: max(top, _MARKER_CANDIDATES)]
+            text = Text.from_padded(model.spellings_[common])
+            others = [rival._best(text)[1] for rival in self.models_ if rival is not model]
+            gains = model.counts_[common] * (model._best(text)[1] - np.mean(others, axis=0))
+            best, entries = np.argsort(-gains, kind="stable")[:top], model.entries_
             markers.append([entries[index] for index in common[best[gains[best] > 0]]])
         return markers
 

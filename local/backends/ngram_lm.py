@@ -15,7 +15,7 @@ from asmlid.local.backends.estimator import (
     unpack_sparse,
 )
 from asmlid.local.backends.handicaps import fair_offsets
-from asmlid.local.backends.interpolation import Frequencies, HeldOut, MutualInformation, likelihood_shares
+from asmlid.local.backends.interpolation import Frequencies, HeldOut, MutualInformation, likelihood_lambdas
 from asmlid.utils.config.schema import Order
 from asmlid.utils.errors import ConfigError
 from asmlid.utils.maths import spread
@@ -31,7 +31,7 @@ _MMI_RIVALS = 11
 class NgramClassifier(Classifier):
     """A language model for each language. A score is the mean log-probability per symbol.
 
-    `totals_` (languages, columns) holds the training counts, and `shares_` (languages, order) the
+    `totals_` (languages, columns) holds the training counts, and `lambdas_` (languages, order) the
     interpolation weights, as `interpolation` defines them. Training gives all languages the same weights,
     or a trial's overall likelihood would decide among them. `offsets_` are added to the scores: see
     `handicaps`.
@@ -50,20 +50,22 @@ class NgramClassifier(Classifier):
             raise ConfigError(f"interpolation is likelihood or discriminative, not {self.interpolation!r}")
         X = self._cut_to_order(X)
         sizes = np.diff(X.indptr)
-        languages = [own[sizes[own] > 0] for own in rows_by_language(y, rows)]
-        held = [hold_out(own, groups) for own in languages]
-        kept_totals = _sum_rows(X, [np.setdiff1d(own, out) for own, out in zip(languages, held, strict=True)])
+        languages = [its_rows[sizes[its_rows] > 0] for its_rows in rows_by_language(y, rows)]
+        held = [hold_out(its_rows, groups) for its_rows in languages]
+        kept_totals = _sum_rows(
+            X, [np.setdiff1d(its_rows, out) for its_rows, out in zip(languages, held, strict=True)]
+        )
         most = int(_HELD_OUT_COUNTS / len(held) / max(sizes[np.concatenate(languages)].mean(), 1)) + 1
-        shares = self._learn_shares(X, [spread(out, most) for out in held], kept_totals)
-        self.shares_ = np.tile(shares, (len(held), 1))
+        lambdas = self._learn_lambdas(X, [spread(out, most) for out in held], kept_totals)
+        self.lambdas_ = np.tile(lambdas, (len(held), 1))
         self.totals_ = kept_totals + _sum_rows(X, held)
-        self._tables = self._compile(self.totals_, self.shares_)
+        self._tables = self._compile(self.totals_, self.lambdas_)
         self.offsets_ = fair_offsets(
             y,
             languages,
             groups,
             lambda rows: self._score(X[rows], *self._tables),
-            lambda kept, rows: self._score(X[rows], *self._compile(_sum_rows(X, kept), self.shares_)),
+            lambda kept, rows: self._score(X[rows], *self._compile(_sum_rows(X, kept), self.lambdas_)),
         )
         return self
 
@@ -86,43 +88,43 @@ class NgramClassifier(Classifier):
         ]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {"shares": self.shares_, "offsets": self.offsets_} | pack_sparse("totals", self.totals_)
+        return {"shares": self.lambdas_, "offsets": self.offsets_} | pack_sparse("totals", self.totals_)
 
     def load_arrays(self, arrays: Arrays) -> Self:
-        self.shares_, self.totals_ = arrays["shares"], unpack_sparse("totals", arrays)
-        self.offsets_ = arrays.get("offsets", np.zeros(len(self.shares_)))
-        self._tables = self._compile(self.totals_, self.shares_)
+        self.lambdas_, self.totals_ = arrays["shares"], unpack_sparse("totals", arrays)
+        self.offsets_ = arrays.get("offsets", np.zeros(len(self.lambdas_)))
+        self._tables = self._compile(self.totals_, self.lambdas_)
         return self
 
-    def _learn_shares(self, X: csr_array, held: list[np.ndarray], totals: csr_array) -> np.ndarray:
+    def _learn_lambdas(self, X: csr_array, held: list[np.ndarray], totals: csr_array) -> np.ndarray:
         X, y = X[np.concatenate(held)], np.repeat(np.arange(len(held)), [len(out) for out in held])
 
         def view(language: int, chosen: np.ndarray) -> HeldOut:
             return HeldOut.gather(X, np.flatnonzero(chosen), totals[[language]], self.n_units, self.order)
 
-        shares = likelihood_shares([view(language, y == language) for language in range(len(held))])
+        lambdas = likelihood_lambdas([view(language, y == language) for language in range(len(held))])
         if self.interpolation == "likelihood" or len(np.unique(y)) < 2:
-            return shares
-        scores = self._score(X, *self._compile(totals, np.tile(shares, (len(held), 1))))
+            return lambdas
+        scores = self._score(X, *self._compile(totals, np.tile(lambdas, (len(held), 1))))
         # A language with nothing held out could only lose by competing.
         tried = np.unique(y)
         scores[np.arange(len(y)), y] = np.inf
         competitors = tried[np.argsort(-scores[:, tried], axis=1, kind="stable")[:, : _MMI_RIVALS + 1]]
         views = [view(language, (competitors == language).any(axis=1)) for language in range(len(held))]
-        return MutualInformation(views, y, X[:, : self.n_units].sum(axis=1)).best_shares(shares)
+        return MutualInformation(views, y, X[:, : self.n_units].sum(axis=1)).best_lambdas(lambdas)
 
-    def _compile(self, totals: csr_array, shares: np.ndarray) -> tuple[csr_array, csr_array]:
+    def _compile(self, totals: csr_array, lambdas: np.ndarray) -> tuple[csr_array, csr_array]:
         """Sparse tables (columns, languages) and (histories, languages) that make a score linear in counts.
 
-        Each order adds log P_k - log P_k-1 for a symbol. That is log(1 - share) if the history was seen,
+        Each order adds log P_k - log P_k-1 for a symbol. That is log(1 - lambda) if the history was seen,
         plus a gain if the n-gram itself was, and otherwise nothing.
         """
         gains, discounts = [], []
-        for counts, own_shares in zip(totals, shares, strict=True):
+        for counts, its_lambdas in zip(totals, lambdas, strict=True):
             columns = counts.indices
-            levels = Frequencies.look_up(counts, columns, self.n_units, self.order).probabilities(own_shares)
+            levels = Frequencies.look_up(counts, columns, self.n_units, self.order).probabilities(its_lambdas)
             lengths, places = ngram_lengths(columns, self.n_units), np.arange(len(columns))
-            discount = np.log1p(-own_shares)[lengths - 1]
+            discount = np.log1p(-its_lambdas)[lengths - 1]
             gain = np.log(levels[lengths, places] / levels[lengths - 1, places]) - discount
             histories, first = np.unique(columns // self.n_units, return_index=True)
             gains.append(_sparse_row(gain, columns, totals.shape[1]))

@@ -24,8 +24,8 @@ class Voices:
     of_row: np.ndarray
     languages: np.ndarray
     sizes: np.ndarray
-    shares: np.ndarray
-    """Of its language's weight."""
+    importance: np.ndarray
+    """The voice's part of its language's weight."""
 
     @classmethod
     def find(cls, y: np.ndarray, rows: np.ndarray, groups: np.ndarray | None, power: float = 1.0) -> Self:
@@ -38,8 +38,8 @@ class Voices:
         return cls(of_row.ravel(), languages, sizes, weights / np.bincount(languages, weights)[languages])
 
     @property
-    def row_shares(self) -> np.ndarray:
-        return (self.shares / self.sizes)[self.of_row]
+    def row_importance(self) -> np.ndarray:
+        return (self.importance / self.sizes)[self.of_row]
 
     def quirks(self, distances: np.ndarray, n_languages: int) -> np.ndarray:
         """The expected squared distance of each language's mean from the mean of all who speak it.
@@ -47,7 +47,7 @@ class Voices:
         `distances` has each voice's squared distance from the mean of its language's other voices, or NaN
         if that was not measured. A language with no measured voice is taken to vary as the others do.
         """
-        squares = self.shares**2
+        squares = self.importance**2
         concentration = np.bincount(self.languages, squares, n_languages)
         known = ~np.isnan(distances)
         if not known.any():
@@ -55,12 +55,12 @@ class Voices:
         languages, weights = self.languages[known], squares[known]
         # The mean of the others has quirks of its own, which are part of the distance.
         variances = distances[known] / (
-            1 + (concentration[languages] - weights) / (1 - self.shares[known]) ** 2
+            1 + (concentration[languages] - weights) / (1 - self.importance[known]) ** 2
         )
         measured = np.bincount(languages, weights, n_languages)
         usual_size = 1 / np.mean(1 / self.sizes[known])
         guesses = variances.mean() * (_LASTING + (1 - _LASTING) * usual_size / self.sizes)
-        by_language = np.bincount(self.languages, self.shares * guesses, n_languages)
+        by_language = np.bincount(self.languages, self.importance * guesses, n_languages)
         np.divide(
             np.bincount(languages, weights * variances, n_languages),
             measured,
@@ -71,6 +71,8 @@ class Voices:
 
     def with_company(self, most: int) -> np.ndarray:
         """The voices that are not alone in their language: at most so many of each, of all sizes alike."""
-        order = np.lexsort((-self.shares, self.languages))
+        order = np.lexsort((-self.importance, self.languages))
         by_language = np.split(order, np.flatnonzero(np.diff(self.languages[order])) + 1)
-        return np.concatenate([spread(own, most) if len(own) > 1 else own[:0] for own in by_language])
+        return np.concatenate(
+            [spread(voices, most) if len(voices) > 1 else voices[:0] for voices in by_language]
+        )

@@ -44,10 +44,10 @@ class BalancedRidge(LinearScores):
 
         def targets(block: np.ndarray) -> np.ndarray:
             """A column for each language, then one to contrast each measured voice with its fellows."""
-            own, shares = voices.of_row[block, None], voices.shares[measured]
-            members = voices.languages[own] == present
-            fellows = voices.languages[own] == voices.languages[measured]
-            contrasts = ((own == measured) / shares - fellows) / (1 - shares)
+            voice, importance = voices.of_row[block, None], voices.importance[measured]
+            members = voices.languages[voice] == present
+            fellows = voices.languages[voice] == voices.languages[measured]
+            contrasts = ((voice == measured) / importance - fellows) / (1 - importance)
             return np.hstack([members - 1 / len(present), contrasts], dtype=np.float32)
 
         centre, moments, weights = self._regress(X, chosen, voices, targets)
@@ -67,10 +67,10 @@ class BalancedRidge(LinearScores):
         from scipy.linalg.blas import ssyrk
 
         width, languages = X.shape[1], len(np.unique(voices.languages))
-        shares = (voices.row_shares / languages).astype(np.float32)
+        importance = (voices.row_importance / languages).astype(np.float32)
         blocks = np.array_split(np.arange(len(chosen)), -(-len(chosen) // _BLOCK_ROWS))
-        centre = np.sum([shares[block] @ X[chosen[block]] for block in blocks], axis=0)
-        roots = np.sqrt(len(chosen) * shares)[:, None]
+        centre = np.sum([importance[block] @ X[chosen[block]] for block in blocks], axis=0)
+        roots = np.sqrt(len(chosen) * importance)[:, None]
 
         def weighted(block: np.ndarray) -> np.ndarray:
             return (X[chosen[block]] - centre) * roots[block]
@@ -112,9 +112,9 @@ def _fair_offsets(fitted: np.ndarray, voices: Voices, measured: np.ndarray) -> n
     seen = fitted.diagonal()[count:] + np.sum(
         across @ np.linalg.pinv(missed, hermitian=True) * across, axis=1
     )
-    shares = voices.shares[measured]
-    distances = np.full(len(voices.shares), np.nan)
-    distances[measured] = seen / np.maximum(1 - shares * (1 - shares) * seen, 1e-3)
+    importance = voices.importance[measured]
+    distances = np.full(len(voices.importance), np.nan)
+    distances[measured] = seen / np.maximum(1 - importance * (1 - importance) * seen, 1e-3)
     quirks = voices.quirks(distances, present[-1] + 1)[present]
 
     residuals = missed - 1 / count

@@ -51,14 +51,14 @@ class PairwiseSvm(Classifier):
             raise ConfigError("`svd` is the rank of LSI, which is for n-gram counts alone")
         self.lsi_ = None if isinstance(X, np.ndarray) else Lsi(svd=self.svd).fit(X, rows)
         spoken = row_sizes(X) > 0
-        languages = [own[spoken[own]] for own in rows_by_language(y, rows)]
-        vectors = [self._vectors(X[own]) for own in languages]
+        languages = [its_rows[spoken[its_rows]] for its_rows in rows_by_language(y, rows)]
+        vectors = [self._vectors(X[its_rows]) for its_rows in languages]
         voices = Voices.find(y, np.concatenate(languages), groups)
         if not len(voices.with_company(1)):
             # With one speaker a language, only the rows can show how speech varies.
             voices = Voices.find(y, np.concatenate(languages), None)
-        lengths = np.array([1 / np.mean(1 / row_lengths(own)) if own.nnz else 1 for own in vectors])
-        vectors = [unit_length(own) for own in vectors]
+        lengths = np.array([1 / np.mean(1 / row_lengths(matrix)) if matrix.nnz else 1 for matrix in vectors])
+        vectors = [unit_length(matrix) for matrix in vectors]
         means, quirks = _means_and_quirks(vectors, voices)
         self.n_languages_ = len(vectors)
         pairs = list(combinations(range(self.n_languages_), 2))
@@ -94,12 +94,12 @@ class PairwiseSvm(Classifier):
         return [strongest_ngrams(self.lsi_.columns_, row, self.n_units, top) for row in strengths]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        own = {
+        arrays = {
             "intercepts": self.intercepts_,
             "offsets": self.offsets_,
             "n_languages": np.array(self.n_languages_),
         }
-        return own | pack_sparse("weights", self.weights_) | (self.lsi_.to_arrays() if self.lsi_ else {})
+        return arrays | pack_sparse("weights", self.weights_) | (self.lsi_.to_arrays() if self.lsi_ else {})
 
     def load_arrays(self, arrays: Arrays) -> Self:
         self.lsi_ = Lsi(svd=self.svd).load_arrays(arrays) if "lsi_columns" in arrays else None
@@ -140,18 +140,18 @@ class PairwiseSvm(Classifier):
 
 def _means_and_quirks(vectors: list[csr_array], voices: Voices) -> tuple[csr_array, np.ndarray]:
     """Each language's mean vector, and `Voices.quirks`. The voices' rows are those of `vectors` in turn."""
-    means, distances = [], np.full(len(voices.shares), np.nan)
-    ends = np.cumsum([own.shape[0] for own in vectors])
-    for own, of_row in zip(vectors, np.split(voices.of_row, ends[:-1]), strict=True):
+    means, distances = [], np.full(len(voices.importance), np.nan)
+    ends = np.cumsum([matrix.shape[0] for matrix in vectors])
+    for matrix, of_row in zip(vectors, np.split(voices.of_row, ends[:-1]), strict=True):
         numbers, places = np.unique(of_row, return_inverse=True)
         averaging = (1 / voices.sizes[of_row]).astype(np.float32), (places, np.arange(len(places)))
-        by_voice = csr_array(averaging, shape=(len(numbers), len(places))) @ own
-        shares = voices.shares[numbers]
-        mean = shares @ by_voice
+        by_voice = csr_array(averaging, shape=(len(numbers), len(places))) @ matrix
+        importance = voices.importance[numbers]
+        mean = importance @ by_voice
         means.append(csr_array(mean[None]))
         if len(numbers) > 1:
             from_mean = by_voice.power(2).sum(axis=1) - 2 * (by_voice @ mean) + mean @ mean
-            distances[numbers] = np.maximum(from_mean, 0) / (1 - shares) ** 2
+            distances[numbers] = np.maximum(from_mean, 0) / (1 - importance) ** 2
     return vstack(means, format="csr"), voices.quirks(distances, len(vectors))
 
 

@@ -102,7 +102,7 @@ class _Regression:
         counts = np.bincount(y, minlength=languages)
         seen = counts > 0
         self.evidence = seen.sum() / np.mean(counts[seen] ** -_INDEPENDENCE)
-        self.shares = 1 / (seen.sum() * counts[y])
+        self.trial_weights = 1 / (seen.sum() * counts[y])
         # Platt's soft targets keep the weights finite when no trial is wrong.
         doubt = 1 / (self.evidence + 2)
         self.targets = np.where(np.arange(languages) == y[:, None], 1 - doubt, doubt / max(languages - 1, 1))
@@ -130,7 +130,7 @@ class _Regression:
         growth = np.exp(self.log_lengths[:, None] * exponents)
         gains = weights * growth
         logs = log_posteriors(_fuse(self.streams, gains, shifts[:-1], shifts[-1]))
-        by_logit = self.shares[:, None] * (np.exp(logs) - self.targets)
+        by_logit = self.trial_weights[:, None] * (np.exp(logs) - self.targets)
         by_gain = np.einsum("nl,nsl->ns", by_logit, self.streams) + by_logit @ shifts[:-1].T
         by_shift = np.vstack([gains.T @ by_logit, by_logit.sum(0)]) @ self.centring
         gradient = np.concatenate(
@@ -139,4 +139,4 @@ class _Regression:
         sizes = [self.stream_count, self.stream_count, shifts.size]
         away = parameters - np.repeat([0, _EXPONENT_MEAN, 0], sizes)
         pull = away / np.repeat([_WEIGHT_SPREAD, _EXPONENT_SPREAD, _SHIFT_SPREAD], sizes) ** 2 / self.evidence
-        return float(away @ pull / 2 - self.shares @ (self.targets * logs).sum(1)), gradient + pull
+        return float(away @ pull / 2 - self.trial_weights @ (self.targets * logs).sum(1)), gradient + pull

@@ -77,7 +77,7 @@ class Resamples:
         self.pooled = draws / totals.sum(1, keepdims=True)
         self.balanced = draws / np.maximum(totals, 1)[:, language] / (totals > 0).sum(1, keepdims=True)
 
-        self.shares = balanced_shares(truth)
+        self.trial_weights = balanced_weights(truth)
         self.speakers = len(first)
         # A mean over languages is no surer than its languages with the fewest speakers allow.
         each = np.array([self._count_speakers(truth == name) for name in np.unique(truth)])
@@ -86,7 +86,7 @@ class Resamples:
     def average(self, costs: np.ndarray, worst: float = 1.0) -> Estimate:
         """The mean over languages of their trials' mean cost."""
         drawn = self.balanced @ self.sums(costs)
-        return Estimate(float(self.shares @ costs), drawn, self.balanced_speakers, worst)
+        return Estimate(float(self.trial_weights @ costs), drawn, self.balanced_speakers, worst)
 
     def rate(self, happened: np.ndarray, among: np.ndarray) -> Estimate:
         """The share of some trials in which something happened. Resamples without any are left out."""
@@ -111,7 +111,7 @@ class Resamples:
         return len(np.unique(self._speaker[among]))
 
 
-def balanced_shares(truth: np.ndarray) -> np.ndarray:
+def balanced_weights(truth: np.ndarray) -> np.ndarray:
     """Weights for the trials that sum to 1 and give each language present the same total."""
     counts = np.bincount(truth)
     return 1 / (counts[truth] * np.count_nonzero(counts))

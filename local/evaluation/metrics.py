@@ -101,7 +101,9 @@ def _cllr(scores: Scores, truth: np.ndarray, resamples: Resamples) -> Estimate:
     """Trials that are out of set count only if the scores have a column for them."""
     scored = truth < len(scores.languages)
     bits = -log_posteriors(scores.values)[np.arange(len(truth)), truth * scored] / np.log(2)
-    return resamples.average(bits * scored / resamples.shares[scored].sum(), np.log2(len(scores.languages)))
+    return resamples.average(
+        bits * scored / resamples.trial_weights[scored].sum(), np.log2(len(scores.languages))
+    )
 
 
 def _rejection(
@@ -120,8 +122,8 @@ def _rejection(
 def _least_cost(
     ratios: np.ndarray, misses: np.ndarray, alarms: np.ndarray, resamples: Resamples, worst: float
 ) -> Estimate:
-    shares = resamples.shares[:, None]
-    value = np.add(*error_curves(ratios, shares * misses, shares * alarms)).min() / 2
+    trial_weights = resamples.trial_weights[:, None]
+    value = np.add(*error_curves(ratios, trial_weights * misses, trial_weights * alarms)).min() / 2
     drawn = (resamples.balanced @ np.add(*_cell_curves(ratios, misses, alarms, resamples))).min(1) / 2
     return Estimate(float(value), drawn, resamples.balanced_speakers, worst)
 

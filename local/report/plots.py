@@ -11,7 +11,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from asmlid.local.evaluation.intervals import balanced_shares
+from asmlid.local.evaluation.intervals import balanced_weights
 from asmlid.local.evaluation.metrics import error_curves
 from asmlid.local.evaluation.results import Result
 from asmlid.local.evaluation.scores import Scores, decide, log_posteriors
@@ -113,11 +113,11 @@ def calibration_figure(matched: Matched, featured: list[str]) -> Figure:
     for name, axes in panels.items():
         axes.plot([0, 100], [0, 100], color="#bbbbbb", linewidth=0.8)
         for system, (scores, truth) in matched[name].items():
-            confidence, shares = np.exp(log_posteriors(scores.values).max(1)), balanced_shares(truth)
+            confidence, trial_weights = np.exp(log_posteriors(scores.values).max(1)), balanced_weights(truth)
             top = decide(scores.values)
             outcomes = 100 * np.stack([confidence, top == truth])
             bins = np.array_split(np.argsort(confidence), np.clip(len(truth) // 30, 1, 8))
-            points = [np.average(outcomes[:, chosen], 1, shares[chosen]) for chosen in bins]
+            points = [np.average(outcomes[:, chosen], 1, trial_weights[chosen]) for chosen in bins]
             axes.plot(*np.transpose(points), clip_on=False, **_look(featured, system))
         axes.set(xlim=(0, 100), ylim=(0, 100), box_aspect=1)
     return _with_legend(figure, featured)
@@ -214,7 +214,7 @@ def _with_legend(figure: Figure, featured: list[str]) -> Figure:
 
 
 def _language_error(scores: Scores, truth: np.ndarray, chosen: np.ndarray) -> float:
-    return float(balanced_shares(truth[chosen]) @ (scores.choices() != truth)[chosen])
+    return float(balanced_weights(truth[chosen]) @ (scores.choices() != truth)[chosen])
 
 
 def _deviates(rates: np.ndarray) -> np.ndarray:

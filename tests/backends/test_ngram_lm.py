@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
 from asmlid.local.backends.counts import count_ngrams
-from asmlid.local.backends.interpolation import HeldOut, MutualInformation, likelihood_shares
+from asmlid.local.backends.interpolation import HeldOut, MutualInformation, likelihood_lambdas
 from asmlid.local.backends.ngram_lm import NgramClassifier, hold_out
 from asmlid.utils.errors import DataError
 
@@ -61,8 +61,8 @@ def test_em_finds_the_likeliest_weights(held_out):
     own = views(held_out, own=True)[0]
     assert own.events.sum(axis=1).tolist() == [40] * 25
     grid = product(np.linspace(0.05, 0.95, 7), repeat=3)
-    best = max(own.log_likelihoods(np.array(shares)).sum() for shares in grid)
-    assert own.log_likelihoods(likelihood_shares([own])).sum() > best - 1
+    best = max(own.log_likelihoods(np.array(lambdas)).sum() for lambdas in grid)
+    assert own.log_likelihoods(likelihood_lambdas([own])).sum() > best - 1
 
 
 def test_discriminative_weights_raise_the_mutual_information(held_out):
@@ -70,17 +70,18 @@ def test_discriminative_weights_raise_the_mutual_information(held_out):
     start = np.array([0.5, 0.5, 0.95])
     scale = objective.best_scale(start)
     assert (
-        objective.evaluate(objective.best_shares(start), scale)[0] > objective.evaluate(start, scale)[0] + 0.1
+        objective.evaluate(objective.best_lambdas(start), scale)[0]
+        > objective.evaluate(start, scale)[0] + 0.1
     )
 
 
 def test_mmi_gradients_match_differences(held_out):
     objective = MutualInformation(views(held_out, own=False), held_out[1], np.full(75, 40))
-    shares, step = np.random.default_rng(0).uniform(0.2, 0.8, 3), 1e-6
-    value, gradient, scale_gradient = objective.evaluate(shares, 5)
-    moved = [objective.evaluate(expit(logit(shares) + step * axis), 5)[0] for axis in np.eye(3)]
+    lambdas, step = np.random.default_rng(0).uniform(0.2, 0.8, 3), 1e-6
+    value, gradient, scale_gradient = objective.evaluate(lambdas, 5)
+    moved = [objective.evaluate(expit(logit(lambdas) + step * axis), 5)[0] for axis in np.eye(3)]
     np.testing.assert_allclose((np.array(moved) - value) / step, gradient, atol=1e-4)
-    assert (objective.evaluate(shares, 5 * np.exp(step))[0] - value) / step == pytest.approx(
+    assert (objective.evaluate(lambdas, 5 * np.exp(step))[0] - value) / step == pytest.approx(
         scale_gradient, 1e-3
     )
 
@@ -89,30 +90,30 @@ def test_mmi_gradients_match_differences(held_out):
 def test_all_languages_get_the_same_weights(held_out, interpolation):
     X, y, _ = held_out
     rows = (y == 0) | (np.arange(len(y)) < 15)
-    shares = NgramClassifier(n_units=UNITS, interpolation=interpolation).fit(X, y, rows).shares_
-    assert shares.shape == (3, 3)
-    assert (shares == shares[0]).all()
+    lambdas = NgramClassifier(n_units=UNITS, interpolation=interpolation).fit(X, y, rows).lambdas_
+    assert lambdas.shape == (3, 3)
+    assert (lambdas == lambdas[0]).all()
 
 
 def test_discriminative_weights_stay_off_0_and_1(held_out):
     objective = MutualInformation(views(held_out, own=False), held_out[1], np.full(75, 40))
-    shares = objective.best_shares(np.array([1e-300, 0.5, 1 - 1e-16]))
-    assert np.abs(logit(shares)).max() < 10.001
+    lambdas = objective.best_lambdas(np.array([1e-300, 0.5, 1 - 1e-16]))
+    assert np.abs(logit(lambdas)).max() < 10.001
 
 
 def test_an_objective_that_is_not_a_number_is_no_convergence(held_out):
     objective = MutualInformation(views(held_out, own=False), held_out[1], np.full(75, 40))
     objective.views[1].frequencies.values[0, 0] = np.nan
     with pytest.raises(DataError, match="no finite objective"):
-        objective.best_shares(np.full(3, 0.5))
+        objective.best_lambdas(np.full(3, 0.5))
 
 
 def test_groups_keep_repeated_text_from_flattering_the_trigrams():
     speakers = np.repeat(np.arange(20), 5)
     X = count_ngrams(list(np.random.default_rng(0).integers(20, size=(20, 60))[speakers]), 20, 3)
     model = NgramClassifier(n_units=20, order=3)
-    assert (model.fit(X, speakers % 2).shares_[:, 2] > 0.8).all()
-    assert (model.fit(X, speakers % 2, groups=speakers).shares_[:, 2] < 0.2).all()
+    assert (model.fit(X, speakers % 2).lambdas_[:, 2] > 0.8).all()
+    assert (model.fit(X, speakers % 2, groups=speakers).lambdas_[:, 2] < 0.2).all()
 
 
 @pytest.mark.parametrize(

@@ -61,8 +61,8 @@ def test_more_speakers_of_one_language_lower_the_error(kind, few):
 @pytest.mark.parametrize("width", [20, UNITS**2])
 def test_ridge_has_the_weights_of_scikit_learn_in_either_space(width):
     X, y, _ = corpus("ridge", [30, 4, 8], draw=0)
-    shares = len(y) / 3 / np.bincount(y)[y]
-    expected = Ridge().fit(X[:, :width], np.eye(3)[y], sample_weight=shares).coef_.T
+    importance = len(y) / 3 / np.bincount(y)[y]
+    expected = Ridge().fit(X[:, :width], np.eye(3)[y], sample_weight=importance).coef_.T
     np.testing.assert_allclose(BalancedRidge().fit(X[:, :width], y).weights_, expected, atol=1e-4)
 
 
@@ -78,6 +78,6 @@ def test_quirks_are_the_squared_error_of_a_mean_of_speakers():
     y, groups = np.repeat([0, 1], [6, 4]), np.array([0, 0, 0, 1, 2, 3, 4, 4, 4, 5])
     voices = Voices.find(y, np.arange(10), groups)
     points = np.random.default_rng(0).normal(size=(6, 20_000)) * np.array([1, 1, 1, 1, 2, 2])[:, None]
-    means = (np.eye(2)[voices.languages].T * voices.shares) @ points
-    distances = ((points - means[voices.languages]) ** 2).sum(axis=1) / (1 - voices.shares) ** 2
+    means = (np.eye(2)[voices.languages].T * voices.importance) @ points
+    distances = ((points - means[voices.languages]) ** 2).sum(axis=1) / (1 - voices.importance) ** 2
     np.testing.assert_allclose(voices.quirks(distances, 2), (means**2).sum(axis=1), rtol=0.05)
