@@ -59,6 +59,7 @@ if stage 3 units; then # The other tokenizers. Some start from the labels of an 
     [[ ! ${decoder[$name]} ]] || asmlid decode --decoder "${decoder[$name]}" \
       "$exp/tokenizers/${start[$name]}" "$exp/feats/mfcc/$set" "$exp/${labels[$name]}"
     [[ ! ${start[$name]} ]] || inputs+=(--start "$exp/tokenizers/${start[$name]}" --labels "$exp/${labels[$name]}")
+    [[ ! ${teacher[$name]} ]] || inputs+=(--teacher "$exp/tokenizers/${teacher[$name]}")
     [[ ! ${features[$name]} ]] || inputs+=(--feats "$exp/${features[$name]}/$set")
     asmlid train-tokenizer --config "$config" "${inputs[@]}" "$name" "$exp/data/$set" "$exp/tokenizers/$name"
   done

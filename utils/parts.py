@@ -76,6 +76,10 @@ class Needs:
     """If there are any, `start` is one phone set for these, and its forced alignments are the labels."""
     decoder: str = "dense"
     """Otherwise, the decoder by which `start` makes the labels."""
+    teacher: str = ""
+    """The tokenizer that it learns to imitate."""
+    adapts: bool = False
+    """Whether it goes on from the ready-made one, and so has heard that one's speakers."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class Training:
     feats_dir: Path | None = None
     starts: Sequence["Tokenizer"] = ()
     labels_dir: Path | None = None
+    teacher_dir: Path | None = None
 
     @cached_property
     def audio(self) -> AudioSet:
@@ -98,6 +103,10 @@ class Training:
     @property
     def start(self) -> "Tokenizer":
         return _given(next(iter(self.starts), None), "--start")
+
+    @property
+    def teacher(self) -> Path:
+        return _given(self.teacher_dir, "--teacher")
 
     @cached_property
     def labels(self) -> Strings:

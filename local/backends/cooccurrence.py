@@ -15,9 +15,12 @@ LAGS = (1, 2, 4)
 
 _SOUND_AXES = 48
 _RELEVANCE = 1.0
+_SQUARINGS = 8
+# A single row has no covariance, and what rounding leaves of one must not be blown up.
+_LEAST_VARIANCE = 0.01
 # Beyond this, there are real speakers enough.
 _MOST_HOURS_TO_DISTORT = 20
-_STATE = ("n_units", "pairs", "pair_weights", "unit_means", "shares", "centre")
+_STATE = ("n_units", "pairs", "pair_weights", "unit_means", "shares", "centre", "parts", "root")
 
 
 class Statistics:
@@ -47,12 +50,12 @@ class Statistics:
 
 @dataclass(kw_only=True, eq=False)
 class SoftSupervectors(PosteriorVectorizer):
-    """Four parts, each centred and scaled to its share of a unit length. About 13,000 dimensions in all.
+    """Four parts, each centred and scaled to its share of a unit length. One with no share is left out.
 
     - The commonest co-occurrences at lags of 1, 2 and 4 rows, by their square roots, weighted as in TFLLR.
     - For each unit, how its embeddings differ from their usual mean.
     - The mean of the embedding.
-    - Its second moments.
+    - Its second moments or, with `root`, a root of its covariance matrix.
     """
 
     sample_size = 200_000
@@ -60,6 +63,7 @@ class SoftSupervectors(PosteriorVectorizer):
     copies: CountOrZero = 2
     pairs: Count = 4096
     shares: tuple[NotNegative, NotNegative, NotNegative, NotNegative] = (3.0, 1.0, 0.0, 1.0)
+    root: bool = False
 
     def __post_init__(self) -> None:
         if not any(self.shares):
@@ -76,11 +80,12 @@ class SoftSupervectors(PosteriorVectorizer):
             np.array(n_units),
             np.array(self.shares, np.float32) / np.float32(sum(self.shares)),
         )
+        self.parts_, self.root_ = np.flatnonzero(self.shares_), np.array(self.root)
         self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[: self.pairs])
         self.pair_weights_ = (frequencies[self.pairs_] + 0.01 * frequencies.mean()) ** -0.25
         self.unit_means_ = total.products[:n_units, :_SOUND_AXES] / (total.sums[:n_units, None] + _RELEVANCE)
-        vectors = [np.concatenate(self._parts(self.count([rows]))) for rows in sample]
-        self.centre_ = np.mean(vectors, axis=0)
+        vectors = (np.concatenate([*self._parts(self.count([rows])).values()]) for rows in sample)
+        self.centre_ = sum(vectors, np.float32(0)) / len(sample)
         return self
 
     def count(self, blocks: Iterable[np.ndarray] = ()) -> Statistics:
@@ -91,17 +96,17 @@ class SoftSupervectors(PosteriorVectorizer):
         if not statistics.rows:
             return np.zeros_like(self.centre_)
         parts = self._parts(statistics)
-        vector = np.concatenate(parts) - self.centre_
+        vector = np.concatenate([*parts.values()]) - self.centre_
         start = 0
-        for part, share in zip(parts, self.shares_, strict=True):
+        for place, part in parts.items():
             own = vector[start : start + len(part)]
-            own *= np.sqrt(share / (own @ own + np.float32(1e-20)))
+            own *= np.sqrt(self.shares_[place] / (own @ own + np.float32(1e-20)))
             start += len(part)
         return vector
 
     def markers(self, classifier: Classifier, top: int) -> list[list[tuple[int, ...]]]:
         """For each column of a linear classifier, the pairs of different units that it favours most."""
-        if not isinstance(classifier, LinearScores):
+        if not isinstance(classifier, LinearScores) or not self.shares_[0]:
             return []
         units = int(self.n_units_)
         cells = self.pairs_ % units**2
@@ -117,23 +122,52 @@ class SoftSupervectors(PosteriorVectorizer):
         return {name: getattr(self, f"{name}_") for name in _STATE}
 
     def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> Self:
+        # Format 1 kept the parts with no share too, and had no root.
+        arrays = {"parts": np.arange(4), "root": np.array(False), **arrays}
         for name in _STATE:
             setattr(self, f"{name}_", arrays[name])
         return self
 
-    def _parts(self, statistics: Statistics) -> list[np.ndarray]:
-        units, rows, occupancy = (
-            int(self.n_units_),
-            np.float32(statistics.rows),
-            statistics.sums[: self.n_units_, None],
-        )
-        shifts = statistics.products[:units, :_SOUND_AXES] - occupancy * self.unit_means_
-        return [
-            np.sqrt(statistics.lagged.ravel()[self.pairs_] / rows) * self.pair_weights_,
-            (shifts / np.sqrt((occupancy + _RELEVANCE) * rows)).ravel(),
-            statistics.sums[units:] / rows,
-            statistics.products[units:].ravel()[_triangle(statistics.products.shape[1])] / rows,
-        ]
+    def _parts(self, statistics: Statistics) -> dict[int, np.ndarray]:
+        """The parts that the supervector holds, by their places in `shares`."""
+        makers = self._pairs, self._unit_sounds, self._mean, self._moments
+        return {int(place): makers[place](statistics) for place in self.parts_}
+
+    def _pairs(self, statistics: Statistics) -> np.ndarray:
+        return np.sqrt(statistics.lagged.ravel()[self.pairs_] / statistics.rows) * self.pair_weights_
+
+    def _unit_sounds(self, statistics: Statistics) -> np.ndarray:
+        occupancy = statistics.sums[: self.n_units_, None]
+        shifts = statistics.products[: self.n_units_, :_SOUND_AXES] - occupancy * self.unit_means_
+        return (shifts / np.sqrt((occupancy + _RELEVANCE) * statistics.rows)).ravel()
+
+    def _mean(self, statistics: Statistics) -> np.ndarray:
+        return statistics.sums[self.n_units_ :] / statistics.rows
+
+    def _moments(self, statistics: Statistics) -> np.ndarray:
+        moments = statistics.products[self.n_units_ :] / statistics.rows
+        if self.root_:
+            mean = self._mean(statistics)
+            moments = matrix_root(moments - np.outer(mean, mean))
+        return moments.ravel()[_triangle(len(moments))]
+
+
+def matrix_root(covariance: np.ndarray) -> np.ndarray:
+    """Roughly the fourth root of a covariance matrix, less its mean eigenvalue, at unit norm.
+
+    A sound that an utterance repeats then counts little more than one that it has once. Each eigenvalue x,
+    scaled to below 1, becomes a weighted sum of 1 - (1 - x) ** 2 ** k. That takes only squarings, which
+    are several times as fast as finding the eigenvalues.
+    """
+    diagonal = np.diag_indices_from(covariance)
+    power = covariance / -(np.linalg.norm(covariance) + np.float32(_LEAST_VARIANCE))
+    power[diagonal] += 1
+    root = power * np.float32(-1.5)
+    for step in range(1, _SQUARINGS + 1):
+        power = power.T @ power
+        root -= power * np.float32(2 ** (-step / 4))
+    root[diagonal] -= root[diagonal].mean()
+    return root / (np.linalg.norm(root) + np.float32(_LEAST_VARIANCE))
 
 
 @cache

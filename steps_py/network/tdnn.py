@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from asmlid.steps_py.network.layers import Backward, Layers, Multiply, Weights, normalise
 from asmlid.utils.maths import softmax
 
-_BOTTLENECK = 64
+NO_TARGET = -1
+TEACHER_WEIGHT = 20
 
-Weights = dict[str, np.ndarray]
+_BOTTLENECK = 64
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Shape:
     """Frames that the first layer sees. An odd number."""
     dilations: tuple[int, ...] = (1, 1, 1, 2, 2)
     """For each block, how many rows away its two neighbours are."""
+    gated: bool = False
+    """Whether the blocks are gated ones, or plain."""
 
     @property
     def reach(self) -> int:
@@ -31,7 +36,10 @@ class Shape:
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """What to save beside the weights."""
-        return {"shape": np.array([self.stride, self.input_frames, *self.dilations])}
+        return {
+            "shape": np.array([self.stride, self.input_frames, *self.dilations]),
+            "gated": np.array(self.gated),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -39,7 +47,7 @@ class Shape:
         if "shape" not in arrays:
             return cls()
         stride, input_frames, *dilations = map(int, arrays["shape"])
-        return cls(stride, input_frames, tuple(dilations))
+        return cls(stride, input_frames, tuple(dilations), bool(arrays.get("gated", False)))
 
 
 def initial_weights(
@@ -48,7 +56,11 @@ def initial_weights(
     """Random weights for frames of `bands` features, hidden layers of `width`, and `outputs` classes."""
     bottleneck = min(_BOTTLENECK, width)
     sizes = {"input": (shape.input_frames * bands, width)}
-    sizes |= {f"block{number}": (3 * width, width) for number in range(len(shape.dilations))}
+    for number in range(len(shape.dilations)):
+        if shape.gated:
+            sizes |= {f"block{number}_gated": (width, 2 * width), f"block{number}": (width, width)}
+        else:
+            sizes[f"block{number}"] = 3 * width, width
     sizes |= {"bottleneck": (width, bottleneck), "output": (bottleneck, outputs)}
     weights = {name: random.normal(0, size[0] ** -0.5, size) for name, size in sizes.items()}
     weights |= {f"{name}_bias": np.zeros(size[1]) for name, size in sizes.items()}
@@ -63,73 +75,67 @@ def splice_input(shape: Shape, features: np.ndarray) -> np.ndarray:
     return windows[:: shape.stride * bands].copy()
 
 
-def forward(
-    shape: Shape, weights: Weights, spliced: np.ndarray, tape: list | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the last hidden layer and the scores. `tape` collects what `backward` needs."""
-    hidden = _affine(weights, "input", spliced)
-    for number, dilation in enumerate(shape.dilations):
-        normed, scale = _normalise(hidden)
-        context = _with_neighbours(normed, dilation)
-        update = _affine(weights, f"block{number}", context)
-        np.maximum(update, 0, out=update)
-        hidden += update
-        if tape is not None:
-            tape.append((normed, scale, context, update))
-    normed, scale = _normalise(hidden)
-    bottleneck = _affine(weights, "bottleneck", normed)
-    if tape is not None:
-        tape.append((normed, scale, bottleneck))
-    return normed, _affine(weights, "output", bottleneck)
+def forward(shape: Shape, weights: Weights, spliced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the last hidden layer and the scores."""
+    layers = Layers(weights)
+    hidden = _hidden(shape, layers, spliced)
+    return hidden, layers.affine("output", layers.affine("bottleneck", hidden)[0])[0]
 
 
 def loss_and_gradients(
-    shape: Shape, weights: Weights, spliced: np.ndarray, targets: np.ndarray
+    shape: Shape,
+    weights: Weights,
+    spliced: np.ndarray,
+    targets: np.ndarray,
+    taught: np.ndarray | None = None,
+    multiply: Multiply = np.matmul,
 ) -> tuple[float, Weights]:
-    """The mean cross-entropy, and its gradients."""
-    tape: list = []
-    error = softmax(forward(shape, weights, spliced, tape)[1])
-    correct = np.arange(len(error)), targets
-    loss = float(-np.log(error[correct] + 1e-12).mean())
-    error[correct] -= 1
-    error /= len(error)
+    """The loss, and its gradients.
 
-    gradients: Weights = {}
+    The loss is the mean cross-entropy, to which rows with NO_TARGET add nothing. With a teacher's rows in
+    `taught`, it also has TEACHER_WEIGHT times the mean squared error of the layer `pupil` on them.
+    """
+    layers = Layers(weights, multiply)
+    tape: list[Backward] = []
+    hidden = _hidden(shape, layers, spliced, tape)
+    bottleneck, through_bottleneck = layers.affine("bottleneck", hidden)
+    scores, through_output = layers.affine("output", bottleneck)
 
-    def through(name: str, inputs: np.ndarray, error: np.ndarray) -> np.ndarray:
-        gradients[name], gradients[f"{name}_bias"] = inputs.T @ error, error.sum(axis=0)
-        return error @ weights[name].T if name != "input" else error
-
-    normed, scale, bottleneck = tape.pop()
-    error = _through_norm(through("bottleneck", normed, through("output", bottleneck, error)), normed, scale)
-    for number, dilation in reversed(list(enumerate(shape.dilations))):
-        normed, scale, context, update = tape.pop()
-        before, now, after = np.hsplit(through(f"block{number}", context, error * (update > 0)), 3)
-        now[:-dilation] += before[dilation:]
-        now[dilation:] += after[:-dilation]
-        error += _through_norm(now, normed, scale)
-    through("input", spliced, error)
-    return loss, gradients
-
-
-def _affine(weights: Weights, name: str, inputs: np.ndarray) -> np.ndarray:
-    outputs = inputs @ weights[name]
-    outputs += weights[f"{name}_bias"]
-    return outputs
+    error, known = softmax(scores), np.flatnonzero(targets != NO_TARGET)
+    loss = float(-np.log(error[known, targets[known]] + 1e-12).sum()) / len(error)
+    error[known, targets[known]] -= 1
+    error[targets == NO_TARGET] = 0
+    error = through_bottleneck(through_output(error / len(error)))
+    if taught is not None:
+        miss, through_pupil = layers.affine("pupil", hidden)
+        miss -= taught
+        loss += TEACHER_WEIGHT * float(np.vdot(miss, miss)) / miss.size
+        error += through_pupil(miss * (2 * TEACHER_WEIGHT / miss.size))
+    for backward in reversed(tape):
+        error = backward(error)
+    return loss, layers.gradients
 
 
-def _normalise(hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    scale = (np.einsum("ij,ij->i", hidden, hidden)[:, None] / hidden.shape[1] + 1e-5) ** -0.5
-    return hidden * scale, scale
+def _hidden(
+    shape: Shape, layers: Layers, spliced: np.ndarray, tape: list[Backward] | None = None
+) -> np.ndarray:
+    """`tape` collects the way back, which would otherwise keep every layer's output in memory."""
+    block = layers.gated_block if shape.gated else layers.plain_block
+    hidden, through_input = layers.affine("input", spliced)
+    if tape is not None:
+        tape.append(through_input)
+    for number, dilation in enumerate(shape.dilations):
+        normed, through_norm = normalise(hidden)
+        update, through_block = block(f"block{number}", normed, dilation)
+        hidden += update
+        if tape is not None:
+            tape.append(partial(_through_residual, through_norm, through_block))
+    normed, through_norm = normalise(hidden)
+    if tape is not None:
+        tape.append(through_norm)
+    return normed
 
 
-def _through_norm(error: np.ndarray, normed: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    along = np.einsum("ij,ij->i", error, normed)[:, None] / normed.shape[1]
-    return (error - normed * along) * scale
-
-
-def _with_neighbours(rows: np.ndarray, dilation: int) -> np.ndarray:
-    context = np.empty((len(rows), 3, rows.shape[1]), rows.dtype)
-    context[:dilation, 0] = context[-dilation:, 2] = 0
-    context[dilation:, 0], context[:, 1], context[:-dilation, 2] = rows[:-dilation], rows, rows[dilation:]
-    return context.reshape(len(rows), -1)
+def _through_residual(through_norm: Backward, through_block: Backward, error: np.ndarray) -> np.ndarray:
+    error += through_norm(through_block(error))
+    return error

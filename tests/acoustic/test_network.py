@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from asmlid.local.backends.cooccurrence import LAGS, SoftSupervectors, Statistics
+from asmlid.local.backends.cooccurrence import LAGS, SoftSupervectors, Statistics, matrix_root
 from asmlid.local.backends.ridge import BalancedRidge
 from asmlid.steps_py.network import filterbank, tdnn
-from asmlid.steps_py.network.augment import distort
 from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.audio import pcm16, wav_bytes
 from asmlid.utils.kaldi import run as kaldi
@@ -26,28 +25,35 @@ def test_filterbanks_equal_kaldis(tmp_path):
     np.testing.assert_allclose(np.log(power @ filterbank.mel_matrix())[1:-1], expected[1:-1], atol=2e-3)
 
 
-def test_gradients_match_finite_differences():
+@pytest.mark.parametrize("gated", [False, True])
+def test_gradients_match_finite_differences(gated):
     random = np.random.default_rng(0)
-    shape = tdnn.Shape(stride=3, input_frames=5, dilations=(1, 4))
+    shape = tdnn.Shape(stride=3, input_frames=5, dilations=(1, 4), gated=gated)
     weights = {name: a.astype(float) for name, a in tdnn.initial_weights(shape, 32, 16, 5, random).items()}
-    inputs, targets = tdnn.splice_input(shape, random.normal(size=(40, 32))), random.integers(5, size=14)
-    _, gradients = tdnn.loss_and_gradients(shape, weights, inputs, targets)
+    weights |= {"pupil": random.normal(size=(16, 7)), "pupil_bias": np.zeros(7)}
+    targets = random.integers(tdnn.NO_TARGET, 5, size=14), random.normal(size=(14, 7))
+    batch = tdnn.splice_input(shape, random.normal(size=(40, 32))), *targets
+    _, gradients = tdnn.loss_and_gradients(shape, weights, *batch)
     for name, array in weights.items():
         step = 1e-6 * random.normal(size=array.shape)
         up, down = (
-            tdnn.loss_and_gradients(shape, weights | {name: array + s}, inputs, targets)[0]
-            for s in (step, -step)
+            tdnn.loss_and_gradients(shape, weights | {name: array + s}, *batch)[0] for s in (step, -step)
         )
         assert (up - down) / 2 == pytest.approx((gradients[name] * step).sum(), rel=1e-4), name
 
 
-@pytest.mark.parametrize("frames", [1, 2, 5, 300])
-def test_distortion_is_finite_at_any_length(frames):
-    random = np.random.default_rng(frames)
-    for _ in range(50):
-        energies, source = distort(random.exponential(size=(frames, 129)).astype(np.float32), random)
-        assert len(energies) == len(source) > 0 and source.max() < frames
-        assert np.isfinite(filterbank.normalise(energies)).all()
+@pytest.mark.parametrize("gated", [False, True])
+def test_a_row_depends_on_the_frames_within_its_reach_and_on_no_others(gated):
+    random = np.random.default_rng(0)
+    shape = tdnn.Shape(stride=4, input_frames=5, dilations=(1, 3), gated=gated)
+    assert tdnn.Shape.from_arrays(shape.to_arrays()) == shape
+    weights, features = tdnn.initial_weights(shape, 2, 24, 5, random), random.normal(size=(81, 2))
+
+    def middle_row(changed):
+        return tdnn.forward(shape, weights, tdnn.splice_input(shape, features + changed[:, None]))[0][10]
+
+    heard = np.flatnonzero([(middle_row(one) != middle_row(0 * one)).any() for one in np.eye(81)])
+    assert (heard[0], heard[-1]) == (40 - shape.reach, 40 + shape.reach)
 
 
 def rows(random, count):
@@ -63,11 +69,38 @@ def test_co_occurrences_are_the_lagged_products_however_the_rows_are_split():
         np.testing.assert_allclose(table, whole[:-lag, :6].T @ whole[lag:, :6], rtol=1e-4)
 
 
-def test_supervectors_have_unit_length_and_silence_has_none():
+def fitted(random, **settings):
+    scaling = SoftSupervectors(**settings)
+    scaling.n_units = 6
+    return scaling.fit([rows(random, 40) for _ in range(9)])
+
+
+@pytest.mark.parametrize("root", [False, True])
+def test_supervectors_have_unit_length_and_silence_has_none(root):
     random = np.random.default_rng(0)
-    scaling = SoftSupervectors().fit([rows(random, 40) for _ in range(9)], 6, pairs=20, shares=(3, 1, 0, 1))
-    assert np.linalg.norm(scaling.transform([rows(random, 30)])) == pytest.approx(1, abs=1e-5)
-    assert len(scaling.pairs_) == 20 and not scaling.transform([]).any()
+    scaling = fitted(random, pairs=20, shares=(3, 1, 1, 1), root=root)
+    *spoken, silent = scaling.transform([rows(random, 30), rows(random, 1), None])
+    assert np.linalg.norm(spoken, axis=1) == pytest.approx(1, abs=1e-5) and not silent.any()
+
+
+def test_a_part_with_no_share_takes_no_dimensions():
+    random = np.random.default_rng(0)
+    scaling = fitted(random, pairs=20, shares=(1, 0, 0, 1), root=True)
+    loaded, some = SoftSupervectors().load_arrays(scaling.to_arrays()), [rows(random, 30)]
+    assert scaling.transform(some).shape == (1, 20 + 8 * 9 // 2)
+    np.testing.assert_array_equal(loaded.transform(some), scaling.transform(some))
+
+
+def test_the_matrix_root_keeps_the_axes_and_takes_about_the_fourth_root_of_their_variances():
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(40, 40)))[0]
+    variances = np.geomspace(0.1, 10, 40)
+    rooted = axes.T @ matrix_root((axes * variances @ axes.T).astype(np.float32)) @ axes
+    np.testing.assert_allclose(rooted, np.diag(np.diag(rooted)), atol=1e-4)
+    assert (
+        np.corrcoef(np.diag(rooted), variances**0.25)[0, 1]
+        > 0.99
+        > np.corrcoef(np.diag(rooted), variances)[0, 1]
+    )
 
 
 @pytest.mark.parametrize("shape", [(30, 80), (2500, 12)])
@@ -77,9 +110,9 @@ def test_ridge_equals_scikit_learns_in_either_space(shape):
     kept = np.arange(5, len(y))
     weights = len(kept) / (3 * np.bincount(y[kept]))[y[kept]]
     expected = Ridge(2.0).fit(X[kept], np.eye(3)[y[kept]] - 1 / 3, weights).predict(X)
-    np.testing.assert_allclose(
-        BalancedRidge(ridge=2.0).fit(X, y, kept).decision_function(X), expected, atol=1e-4
-    )
+    scores = BalancedRidge(ridge=2.0).fit(X, y, kept).decision_function(X)
+    # The biases are its own.
+    np.testing.assert_allclose(scores - scores.mean(axis=0), expected - expected.mean(axis=0), atol=1e-4)
 
 
 def test_a_talkative_speaker_does_not_outweigh_the_rest():

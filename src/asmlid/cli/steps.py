@@ -111,12 +111,15 @@ def train_tokenizer(
         list[Path] | None, folder_option("A tokenizer to start from; for api, each recogniser.")
     ] = None,
     labels: Annotated[Path | None, folder_option("What that tokenizer made of DATA_DIR.")] = None,
+    teacher: Annotated[Path | None, folder_option("For a network, the encoder that teaches it.")] = None,
     config: ConfigName = "default",
 ) -> None:
     """Train a tokenizer on what import-data wrote."""
     from asmlid.steps import tokenizers
 
-    tokenizers.train_tokenizer(builder, _tokenizer(config, name), data, out, feats, start or [], labels)
+    tokenizers.train_tokenizer(
+        builder, _tokenizer(config, name), data, out, feats, start or [], labels, teacher
+    )
 
 
 @app.command()

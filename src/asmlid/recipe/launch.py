@@ -85,6 +85,7 @@ def _plan(options: Options, directory: Path, config: Config) -> tuple[Plan, list
         if name not in config.systems:
             raise ConfigError(unknown("system", name, config.systems))
     used = {config.systems[member]["tokenizer"] for name in systems for member in members_of(config, name)}
+    used |= {start for name in used for start in make_tokenizer(config.tokenizers[name]).starts_from()}
     tokenizers = [make_tokenizer(config.tokenizers[name]) for name in sorted(used)]
     flags: Options = {name: name in options for name in ("allow_overlap", "open_set", "embed_audio")}
     plan = Plan(command=command_line(options, directory), directory=str(directory), systems=systems, **flags)

@@ -37,6 +37,7 @@ _MAPS = (
         "start",
         "labels",
         "decoder",
+        "teacher",
     ),
     *("input", "copies", "system_of", "tokenizer_of", "tokens", "windows", "streams", "training_rows"),
     *("members_of", "calibrated_on", "uncut"),
@@ -48,7 +49,7 @@ def choose_parts(builder: Builder, exp: Path) -> str:
     plan = Plan.load(exp)
     builder.require([exp / "data" / name for name in plan.sources])
     parts = _Parts(exp, plan)
-    uses_ready_made = any(needs.ready_made for needs in parts.needs.values())
+    uses_ready_made = any(needs.ready_made or needs.adapts for needs in parts.needs.values())
     check_imported(plan, exp, uses_ready_made)
     plan.notes = list(run_notes(plan, exp, parts.config.calibration.folds, uses_ready_made))
     for note in plan.notes:
@@ -160,6 +161,9 @@ class _Parts:
         maps["recognisers"][name] = [f"{name}-{language}" for language in needs.recognisers]
         for recogniser, language in zip(maps["recognisers"][name], needs.recognisers, strict=True):
             self._add_phones(recogniser, name, [language], needs.ready_made)
+        maps["teacher"][name] = needs.teacher
+        if needs.teacher:
+            self._add_tokenizer(needs.teacher)
         maps["start"][name], maps["decoder"][name] = needs.start, ""
         if needs.start_languages:
             self._add_phones(needs.start, needs.start, list(needs.start_languages), ready_made=False)

@@ -22,17 +22,21 @@ def train_tokenizer(
     feats: Path | None,
     starts: Sequence[Path],
     labels: Path | None,
+    teacher: Path | None = None,
 ) -> None:
     """Train any kind of tokenizer on what it is given."""
 
     def make(space: Workspace) -> Remark | None:
-        remark = tokenizer.fit(space, Training(data, feats, list(map(read_tokenizer, starts)), labels))
+        training = Training(data, feats, list(map(read_tokenizer, starts)), labels, teacher)
+        remark = tokenizer.fit(space, training)
         write_json(space.staging / SETTINGS, tokenizer_table(tokenizer))
         return remark
 
     settings = [tokenizer_table(tokenizer), tokenizer.depends_on(Training(data))]
     audio = AudioSet(data).audio_folder if tokenizer.hears_audio else None
-    builder.build(out, make, settings, audio=audio, feats=feats, starts=starts, labels=labels)
+    builder.build(
+        out, make, settings, audio=audio, feats=feats, starts=starts, labels=labels, teacher=teacher
+    )
 
 
 def train_phones(
