@@ -15,7 +15,8 @@ LAGS = (1, 2, 4)
 
 _SOUND_AXES = 48
 _RELEVANCE = 1.0
-_SQUARINGS = 8
+# More would gain next to nothing, and a live call pays for them every second.
+_SQUARINGS = 5
 # A single row has no covariance, and what rounding leaves of one must not be blown up.
 _LEAST_VARIANCE = 0.01
 # Beyond this, there are real speakers enough.
@@ -153,7 +154,7 @@ class SoftSupervectors(PosteriorVectorizer):
 
 
 def matrix_root(covariance: np.ndarray) -> np.ndarray:
-    """Roughly the fourth root of a covariance matrix, less its mean eigenvalue, at unit norm.
+    """Something like a root of a covariance matrix, less its mean eigenvalue, at unit norm.
 
     A sound that an utterance repeats then counts little more than one that it has once. Each eigenvalue x,
     scaled to below 1, becomes a weighted sum of 1 - (1 - x) ** 2 ** k. That takes only squarings, which

@@ -29,6 +29,7 @@ from asmlid.utils.stamps import Workspace
 _DILATIONS = (1, 1, 1, 2, 1, 2, 1, 4, 2, 1)
 _SAMPLE_SECONDS = 1800
 _MOST_SOUNDS = 1000
+_AXES = 160
 
 # As in nnet3, two jobs learn side by side and their weights are averaged. A teacher's targets want
 # larger batches, and then averaging would cost more than the second job gains.
@@ -60,8 +61,7 @@ def train_network(space: Workspace, training: Training, settings: Network) -> No
         weights |= _fit_pupil(*_hidden_and_taught(shape, weights, some, sounds))
     weights = _run_rounds(space, shape, weights, examples, sounds, pace, settings.epochs)
 
-    weights = {name: array for name, array in weights.items() if not name.startswith("pupil")}
-    weights |= fit_embedding(_hidden_and_taught(shape, weights, some, sounds)[0])
+    weights = _with_embedding(weights, _hidden_and_taught(shape, weights, some, sounds)[0])
     halved = {name: array.astype(np.float16) for name, array in weights.items()}
     save_arrays(space.staging / WEIGHTS, halved | shape.to_arrays())
     write_units(space.staging, units)
@@ -125,6 +125,14 @@ def _hidden_and_taught(
     drawn = [draw(example, shape.stride, samples, random) for example in examples]
     hidden = [tdnn.forward(shape, weights, tdnn.splice_input(shape, features))[0] for features, *_ in drawn]
     return np.concatenate(hidden), np.concatenate([taught for *_, taught in drawn])
+
+
+def _with_embedding(weights: Weights, hidden: np.ndarray) -> Weights:
+    """The embedding is made from the prediction of the teacher if there is one, and then replaces it."""
+    pupil = weights.get("pupil", np.eye(hidden.shape[1], dtype=np.float32))
+    embedding = fit_embedding(hidden @ pupil, _AXES)
+    embedding["embedding"] = pupil @ embedding["embedding"]
+    return {name: array for name, array in weights.items() if not name.startswith("pupil")} | embedding
 
 
 def _fit_pupil(hidden: np.ndarray, taught: np.ndarray) -> Weights:

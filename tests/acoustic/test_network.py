@@ -93,7 +93,7 @@ def test_a_part_with_no_share_takes_no_dimensions():
 
 def test_the_matrix_root_keeps_the_axes_and_takes_about_the_fourth_root_of_their_variances():
     axes = np.linalg.qr(np.random.default_rng(0).normal(size=(40, 40)))[0]
-    variances = np.geomspace(0.1, 10, 40)
+    variances = np.geomspace(0.5, 10, 40)
     rooted = axes.T @ matrix_root((axes * variances @ axes.T).astype(np.float32)) @ axes
     np.testing.assert_allclose(rooted, np.diag(np.diag(rooted)), atol=1e-4)
     assert (

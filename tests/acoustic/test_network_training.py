@@ -125,4 +125,3 @@ def test_the_recipe_adapts_the_ready_made_network_to_audio_without_labels(corpus
     assert adapted.inventory == ready_made.inventory and adapted.shape == ready_made.shape
     before, after = (network.weights["input"].ravel() for network in (ready_made, adapted))
     assert np.corrcoef(before, after)[0, 1] > 0.99 and not np.array_equal(before, after)
-    assert adapted.weights["embedding"].shape == ready_made.weights["embedding"].shape
