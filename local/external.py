@@ -29,7 +29,7 @@ class External(Tokenizer):
     file: str
 
     def forms(self) -> tuple[Form, ...]:
-        return (Form.VECTOR if self.file.endswith(SUFFIXES) else Form.STRINGS,)
+        return (Form.VECTOR if self.file.lower().endswith(SUFFIXES) else Form.STRINGS,)
 
     def check(self) -> None:
         if Path(self.file).is_absolute():
@@ -39,7 +39,7 @@ class External(Tokenizer):
         path = training.data / self.file
         if not path.is_file():
             raise DataError(f"{path}: no such file; an external system needs it in each data dir")
-        archives = archives_of(path) if path.suffix == ".scp" else []
+        archives = archives_of(path) if path.suffix.lower() == ".scp" else []
         return [fingerprint(path), *map(file_state, archives)]
 
     def fit(self, space: Workspace, training: Training) -> Remark:

@@ -30,7 +30,7 @@ def write_kaldi_vectors(space: Folders, vectors: Iterable[tuple[str, np.ndarray]
 def read_kaldi_vectors(path: Path) -> dict[str, np.ndarray]:
     """Read an scp table, or else an archive, binary or text. All vectors must be finite and equally long."""
     vectors: dict[str, np.ndarray] = {}
-    for origin, key, vector in _from_table(path) if path.suffix == ".scp" else _from_archive(path):
+    for origin, key, vector in _from_table(path) if path.suffix.lower() == ".scp" else _from_archive(path):
         size = len(next(iter(vectors.values()), vector))
         if len(vector) != size:
             raise DataError(f"{origin}: {key} has {len(vector)} dimensions, but the first vector has {size}")
@@ -43,7 +43,7 @@ def read_kaldi_vectors(path: Path) -> dict[str, np.ndarray]:
 
 def archives_of(path: Path) -> list[Path]:
     """The files that hold the vectors: an archive itself, or those that an scp table names."""
-    return sorted({file for _, _, file, _ in _places(path)}) if path.suffix == ".scp" else [path]
+    return sorted({file for _, _, file, _ in _places(path)}) if path.suffix.lower() == ".scp" else [path]
 
 
 def _places(table: Path) -> Iterator[tuple[str, str, Path, int]]:
