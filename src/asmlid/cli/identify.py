@@ -72,8 +72,8 @@ def identify(
     from asmlid.utils.errors import AudioError, ConfigError
     from asmlid.utils.progress import say
 
-    if timeline and (json or top or threshold):
-        raise ConfigError("--timeline writes RTTM, and takes none of --json, --top and --threshold")
+    if timeline and (json or top):
+        raise ConfigError("--timeline writes RTTM, and takes neither --json nor --top")
     if live and (timeline or len(audio) > 1):
         raise ConfigError("--live follows one stream, such as - for standard input, and takes no --timeline")
     if not live and (encoding or rate is not None):
@@ -98,7 +98,7 @@ def identify(
                 yield item
             elif isinstance(item, batch.Track):
                 try:
-                    spans = language_spans(model.scorer, item.blocks, candidates.weigh, candidates.names)
+                    spans = language_spans(model.scorer, item.blocks, candidates)
                     yield from output.rttm(item.id, item.channel, spans)
                 except AudioError as error:
                     yield batch.failure(item.id, error)

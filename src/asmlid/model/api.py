@@ -77,12 +77,14 @@ class Model:
         channel: int | None = None,
         languages: Iterable[str] | None = None,
         priors: Mapping[str, float] | None = None,
+        threshold: float = 0.0,
     ) -> list[TimedUnit]:
-        """The stretches of speech in each language, named after it, to within a second or two."""
-        candidates = Candidates(self.languages, languages, priors, 0)
-        return language_spans(
-            self.scorer, self._blocks(audio, rate, channel), candidates.weigh, candidates.names
-        )
+        """The stretches of speech in each language, named after it, to within a second or two.
+
+        A stretch to which `identify` would give no language, at this threshold, is named `none`.
+        """
+        candidates = Candidates(self.languages, languages, priors, threshold)
+        return language_spans(self.scorer, self._blocks(audio, rate, channel), candidates)
 
     def units(
         self, audio: AudioInput, rate: int | None = None, *, channel: int | None = None

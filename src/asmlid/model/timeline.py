@@ -1,46 +1,70 @@
 """Following the language through a long recording."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
+from asmlid.local.evaluation.scores import NONE_OF_THESE
+from asmlid.model.decisions import Candidates
+from asmlid.model.excerpts import AudioExcerpts, Excerpts, RowExcerpts, Stretch
 from asmlid.model.scorer import Scorer
+from asmlid.utils.audio import pieces
 from asmlid.utils.sets.units import TimedUnit
+from asmlid.utils.speech import FRAME_RATE
 
-_STEP_SECONDS = 1.5
-_LEAST_SPEECH_SECONDS = 0.5
-# In nats. One speaker's windows err alike, so a change must be far likelier than staying to be believed.
-_CHANGE_COST = 6.0
-_BATCH_WINDOWS = 200
+# A change of language may fall at any pause this long, and otherwise about once a second.
+_BREAK_FRAMES = 30
+_LONGEST_PAUSE_SECONDS = 2
+# In nats. Short windows only propose changes. A change stays if the whole stretches beside it pay for it.
+_PROPOSAL_COST, _CHANGE_COST = 1.0, 4.0
+# Among many short stretches, some look foreign by chance. So length counts beyond what calibration gives it.
+_USUAL_SECONDS, _LENGTH_POWER = 8, 0.3
+# A model that was calibrated on short trials alone is hardly surer of a long stretch. Its windows add up.
+_WINDOW_WEIGHT = 0.2
+_HELD_BYTES = 1 << 23
 
 
-def language_spans(
-    scorer: Scorer, blocks: Iterable[np.ndarray], weigh: Callable[[np.ndarray], np.ndarray], names: list[str]
-) -> list[TimedUnit]:
-    """Score half-overlapping windows of 3 s, and find the best sequence of languages through them."""
-    windows = _windows(blocks, round(_STEP_SECONDS * scorer.rate))
-    logs: list[np.ndarray] = []
-    seconds: list[float] = []
-    length = 0
-    while batch := list(islice(windows, _BATCH_WINDOWS)):
-        scores, speech = scorer.score([[window] for window in batch])
-        logs.extend(weigh(scores))
-        seconds.extend(speech)
-        length = len(batch[-1])
-    spoken = np.flatnonzero(np.array(seconds) >= _LEAST_SPEECH_SECONDS)
-    if not len(spoken):
-        return []
-    # Each window stands for its middle half; the first and last also for their outer ends.
-    edges = (np.arange(len(seconds) + 1) + 0.5) * _STEP_SECONDS
-    edges[0], edges[-1] = 0, (len(seconds) - 1) * _STEP_SECONDS + length / scorer.rate
+def language_spans(scorer: Scorer, blocks: Iterable[np.ndarray], candidates: Candidates) -> list[TimedUnit]:
+    """The speech of each stretch in one language, named as `identify` would name that stretch."""
+    with SpooledTemporaryFile(_HELD_BYTES) as file:
+        excerpts = RowExcerpts(scorer, file) if scorer.streaming else AudioExcerpts(scorer)
+        times, offset = [], 0
+        for piece in scorer.find_speech(pieces(blocks, scorer.rate)):
+            if steps := list(_steps(piece.mask)):
+                excerpts.add(piece, steps)
+                times += [
+                    ((offset + start) / FRAME_RATE, (offset + end) / FRAME_RATE) for start, end in steps
+                ]
+            offset += len(piece.mask)
+        if not times:
+            return []
+        stretches = find_stretches(excerpts, candidates, len(times))
+        names = [candidates.decide(*own).language for own in zip(*excerpts.score(stretches), strict=True)]
     spans: list[TimedUnit] = []
-    for window, language in zip(spoken, best_sequence(np.array(logs)[spoken] / 2, _CHANGE_COST), strict=True):
-        start, end = float(edges[window]), float(edges[window + 1])
-        if spans and (spans[-1].name, spans[-1].end) == (names[language], start):
-            start = spans.pop().start
-        spans.append(TimedUnit(names[language], start, end))
+    for (first, last), language in zip(stretches, names, strict=True):
+        name = language or NONE_OF_THESE
+        for start, end in times[first:last]:
+            goes_on = spans and spans[-1].name == name and start - spans[-1].end < _LONGEST_PAUSE_SECONDS
+            spans.append(TimedUnit(name, spans.pop().start if goes_on else start, end))
     return spans
+
+
+def find_stretches(excerpts: Excerpts, candidates: Candidates, steps: int) -> list[Stretch]:
+    """Cut wherever short windows suggest a change, then join neighbours until each change pays its cost."""
+    windows = [(max(middle - 1, 0), min(middle + 1, steps)) for middle in range(steps + 1)]
+    by_window = excerpts.score(windows)[0][:, candidates.columns]
+    # A step lies in two windows, and has half the evidence of each.
+    by_step = (by_window[:-1] + by_window[1:]) / 4
+    stretches = _merge(list(pairwise(range(steps + 1))), best_sequence(by_step, _PROPOSAL_COST))
+    while True:
+        scores, seconds = excerpts.score(stretches)
+        logs = candidates.weigh(scores) * (seconds[:, None] / _USUAL_SECONDS) ** _LENGTH_POWER
+        logs += _WINDOW_WEIGHT * np.add.reduceat(by_step, [first for first, _ in stretches])
+        if (merged := _merge(stretches, best_sequence(logs, _CHANGE_COST))) == stretches:
+            return stretches
+        stretches = merged
 
 
 def best_sequence(logs: np.ndarray, change_cost: float) -> list[int]:
@@ -56,11 +80,14 @@ def best_sequence(logs: np.ndarray, change_cost: float) -> list[int]:
     return path[::-1]
 
 
-def _windows(blocks: Iterable[np.ndarray], step: int) -> Iterator[np.ndarray]:
-    held = np.zeros(0, np.float32)
-    for block in blocks:
-        held = np.concatenate([held, block])
-        while len(held) > 2 * step:
-            yield held[: 2 * step]
-            held = held[step:]
-    yield held
+def _steps(mask: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The first frame and the end of each second or so of speech."""
+    frames = np.flatnonzero(mask)
+    for run in np.split(frames, np.flatnonzero(np.diff(frames) > _BREAK_FRAMES) + 1) if len(frames) else []:
+        for step in np.array_split(run, max(round(len(run) / FRAME_RATE), 1)):
+            yield int(step[0]), int(step[-1]) + 1
+
+
+def _merge(stretches: list[Stretch], labels: list[int]) -> list[Stretch]:
+    starts = [stretches[number][0] for number in np.flatnonzero(np.diff(labels, prepend=-1))]
+    return list(pairwise([*starts, stretches[-1][1]]))
