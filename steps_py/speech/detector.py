@@ -18,7 +18,7 @@ SHAPE = tdnn.Shape(stride=2, input_frames=3, dilations=(1, 2, 4, 8, 3))
 _STEP_SAMPLES = SHAPE.stride * cues.SHIFT
 _REACH_STEPS = sum(SHAPE.dilations) + 1
 # A likely step counts only near a run of steps whose mean log odds reach `_SURE`.
-_SURE, _RUN_STEPS = 2.5, 9
+_SURE, _RUN_STEPS = 3.5, 9
 _STEPS_BEFORE_RUN, _STEPS_AFTER_RUN = 6, 50
 
 STEP_FRAMES = _STEP_SAMPLES * FRAME_RATE // cues.RATE
