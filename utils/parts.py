@@ -134,6 +134,11 @@ class Tokenizer(ABC):
         """Whether its loaded models are on a GPU, whose context does not survive a fork."""
         return False
 
+    @property
+    def is_taught(self) -> bool:
+        """Whether its embedding imitates a pretrained model's, and so says much more than its units do."""
+        return False
+
     def forms(self) -> tuple[Form, ...]:
         """`gives`, unless that depends on the settings."""
         return self.gives

@@ -9,10 +9,11 @@ import numpy as np
 
 from asmlid.local.backends.linear import LinearScores
 from asmlid.utils.config.schema import Count, CountOrZero, NotNegative
-from asmlid.utils.parts import Classifier, PosteriorVectorizer
+from asmlid.utils.parts import Classifier, PosteriorVectorizer, Tokenizer
 
 LAGS = (1, 2, 4)
 
+_TAUGHT_SHARES, _UNTAUGHT_SHARES = (1, 0, 1, 8), (4, 0, 1, 4)
 _SOUND_AXES = 48
 _RELEVANCE = 1.0
 # More would gain next to nothing, and a live call pays for them every second.
@@ -61,26 +62,29 @@ class SoftSupervectors(PosteriorVectorizer):
 
     sample_size = 200_000
 
-    copies: CountOrZero = 2
-    pairs: Count = 4096
-    shares: tuple[NotNegative, NotNegative, NotNegative, NotNegative] = (3.0, 1.0, 0.0, 1.0)
-    root: bool = False
+    copies: CountOrZero = 0
+    pairs: Count = 2048
+    shares: tuple[NotNegative, NotNegative, NotNegative, NotNegative] | None = None
+    """If not given, they follow whether the tokenizer had a teacher."""
+    root: bool = True
 
     def __post_init__(self) -> None:
-        if not any(self.shares):
+        if self.shares and not any(self.shares):
             raise ValueError("`shares` needs a part above 0")
 
     def distorted_copies(self, hours: float) -> int:
         return self.copies if hours < _MOST_HOURS_TO_DISTORT else 0
 
+    def attach(self, tokenizer: Tokenizer) -> Self:
+        shares = self.shares or (_TAUGHT_SHARES if tokenizer.is_taught else _UNTAUGHT_SHARES)
+        self.shares_ = np.array(shares, np.float32) / np.float32(sum(shares))
+        return super().attach(tokenizer)
+
     def fit(self, sample: list[np.ndarray]) -> Self:
         n_units = self.n_units
         total = Statistics(n_units, sample)
         frequencies = total.lagged.ravel() / total.rows
-        self.n_units_, self.shares_ = (
-            np.array(n_units),
-            np.array(self.shares, np.float32) / np.float32(sum(self.shares)),
-        )
+        self.n_units_ = np.array(n_units)
         self.parts_, self.root_ = np.flatnonzero(self.shares_), np.array(self.root)
         self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[: self.pairs])
         self.pair_weights_ = (frequencies[self.pairs_] + 0.01 * frequencies.mean()) ** -0.25

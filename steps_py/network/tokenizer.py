@@ -49,6 +49,10 @@ class Network(PosteriorTokenizer):
     adapt: bool = False
     """Whether to go on from the ready-made network, with its units and shape, and not from nothing."""
 
+    @property
+    def is_taught(self) -> bool:
+        return bool(self.teacher)
+
     def starts_from(self) -> dict[str, type[Tokenizer]]:
         if not self.teacher:
             return {}

@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from asmlid.local.backends.cooccurrence import LAGS, SoftSupervectors, Statistics, matrix_root
 from asmlid.local.backends.ridge import BalancedRidge
 from asmlid.steps_py.network import filterbank, tdnn
+from asmlid.steps_py.network.tokenizer import Network
 from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.audio import pcm16, wav_bytes
 from asmlid.utils.kaldi import run as kaldi
@@ -69,10 +70,17 @@ def test_co_occurrences_are_the_lagged_products_however_the_rows_are_split():
         np.testing.assert_allclose(table, whole[:-lag, :6].T @ whole[lag:, :6], rtol=1e-4)
 
 
-def fitted(random, **settings):
-    scaling = SoftSupervectors(**settings)
-    scaling.n_units = 6
-    return scaling.fit([rows(random, 40) for _ in range(9)])
+def fitted(random, teacher="", **settings):
+    network = Network(teacher=teacher)
+    network.inventory = list("abcdef")
+    return SoftSupervectors(**settings).attach(network).fit([rows(random, 40) for _ in range(9)])
+
+
+@pytest.mark.parametrize(("teacher", "share"), [("", 4 / 9), ("encoder", 1 / 10)])
+def test_co_occurrences_count_for_more_where_there_was_no_teacher(teacher, share):
+    random = np.random.default_rng(0)
+    (vector,) = fitted(random, teacher, pairs=20).transform([rows(random, 30)])
+    assert vector[:20] @ vector[:20] == pytest.approx(share, abs=1e-5)
 
 
 @pytest.mark.parametrize("root", [False, True])

@@ -38,6 +38,22 @@ def test_a_room_decays_and_noise_is_mixed_as_asked():
     assert added @ added == pytest.approx(0.1, rel=1e-3)
 
 
+def test_a_distorted_copy_has_other_rows_of_the_same_kind():
+    network, samples, mask = (
+        load_tokenizer(READY_MADE / "network"),
+        read_audio(CLIP, 8000)[:8000],
+        np.ones(100, bool),
+    )
+    clean = network(samples, 8000, mask)
+    for seed in range(8):
+        rows = network(samples, 8000, mask, np.random.default_rng(seed))
+        assert (
+            rows.shape[1] == clean.shape[1]
+            and np.isfinite(rows).all()
+            and not np.allclose(rows[:9], clean[:9])
+        )
+
+
 def clip_of(frames, folder, key="clip"):
     """Two seconds, of which the last frames count as speech."""
     read_audio(CLIP, 8000)[:16000].tofile(folder / "samples")
