@@ -42,7 +42,7 @@ def normalise(energies: np.ndarray) -> np.ndarray:
     """Log energies less their mean over the surrounding 3 s, which removes level and channel."""
     logs = np.log(energies / (energies.mean() + np.float32(1e-30)) + np.float32(_FLOOR))
     width = min(MEAN_WINDOW_FRAMES, len(logs))
-    sums = np.cumsum(np.pad(logs, ((1, 0), (0, 0))), axis=0)
+    sums = np.cumulative_sum(logs, axis=0, include_initial=True)
     starts = np.clip(np.arange(len(logs)) - width // 2, 0, len(logs) - width)
     return (logs - (sums[starts + width] - sums[starts]) / width) / 2
 

@@ -19,6 +19,7 @@ from asmlid.utils.speech import FRAME_RATE
 
 # A row can reach much further, but depends little on more than this many rows to each side.
 _CONTEXT_ROWS = 3
+_PANEL_COLUMNS = 96
 
 
 class NetworkFollower(Follower):
@@ -42,3 +43,26 @@ class NetworkFollower(Follower):
         dropped = max(len(energies) - (MEAN_WINDOW_FRAMES - FRAME_RATE), 0)
         self._energies, self._settled_frames = energies[dropped:], settled + count * self._stride - dropped
         return Rows(rows[:count], rows[count:])
+
+
+class PanelProducts:
+    """Products of a few rows with fixed weights, which it copies once into narrow panels.
+
+    OpenBLAS rearranges a wide matrix for every product, which for a few rows takes a third of the time.
+    """
+
+    def __init__(self) -> None:
+        self._panels: dict[int, np.ndarray] = {}
+
+    def __call__(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if weights.shape[1] % _PANEL_COLUMNS:
+            return rows @ weights
+        if (panels := self._panels.get(id(weights))) is None:
+            panels = self._panels[id(weights)] = _as_panels(weights).copy()
+        product = np.empty((len(rows), weights.shape[1]), rows.dtype)
+        np.matmul(rows, panels, out=_as_panels(product))
+        return product
+
+
+def _as_panels(matrix: np.ndarray) -> np.ndarray:
+    return matrix.reshape(len(matrix), -1, _PANEL_COLUMNS).swapaxes(0, 1)

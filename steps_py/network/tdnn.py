@@ -69,15 +69,16 @@ def initial_weights(
 
 def splice_input(shape: Shape, features: np.ndarray) -> np.ndarray:
     """One row for every `stride` frames, from the first: that frame with its neighbours."""
-    bands, side = features.shape[1], shape.input_frames // 2
-    padded = np.pad(features, ((side, side), (0, 0)), mode="edge")
-    windows = np.lib.stride_tricks.sliding_window_view(padded.ravel(), shape.input_frames * bands)
-    return windows[:: shape.stride * bands].copy()
+    side = shape.input_frames // 2
+    frames = np.arange(0, len(features), shape.stride)[:, None] + np.arange(-side, side + 1)
+    return features.take(frames, axis=0, mode="clip").reshape(len(frames), -1)
 
 
-def forward(shape: Shape, weights: Weights, spliced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def forward(
+    shape: Shape, weights: Weights, spliced: np.ndarray, multiply: Multiply = np.matmul
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the last hidden layer and the scores."""
-    layers = Layers(weights)
+    layers = Layers(weights, multiply)
     hidden = _hidden(shape, layers, spliced)
     return hidden, layers.affine("output", layers.affine("bottleneck", hidden)[0])[0]
 

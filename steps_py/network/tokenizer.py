@@ -1,6 +1,7 @@
 """The trained network as a tokenizer."""
 
 from dataclasses import astuple, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -10,8 +11,8 @@ from msgspec import Meta
 from asmlid.steps_py.network import tdnn
 from asmlid.steps_py.network.augment import warp
 from asmlid.steps_py.network.filterbank import RATE, mel_matrix, normalise, power_spectrum
-from asmlid.steps_py.network.follower import NetworkFollower
-from asmlid.steps_py.network.layers import Weights
+from asmlid.steps_py.network.follower import NetworkFollower, PanelProducts
+from asmlid.steps_py.network.layers import Multiply, Weights
 from asmlid.utils.audio import resample, sort_files
 from asmlid.utils.config.schema import Count, Positive
 from asmlid.utils.errors import ConfigError
@@ -115,7 +116,7 @@ class Network(PosteriorTokenizer):
             name: array.astype(np.float32) for name, array in load_arrays(folder / WEIGHTS).items()
         }
         self.shape = tdnn.Shape.from_arrays(self.weights)
-        self.stride = self.shape.stride
+        self.stride, self._panels = self.shape.stride, PanelProducts()
         self.sum_states = np.repeat(
             np.eye(len(self.weights["output_bias"]) // STATES, dtype=np.float32), STATES, 0
         )
@@ -132,10 +133,10 @@ class Network(PosteriorTokenizer):
         return self._rows_of(normalise(warp(power_spectrum(distort(samples, random), mask), random)[0]))
 
     def follow(self) -> NetworkFollower:
-        return NetworkFollower(self._rows_of, self.stride)
+        return NetworkFollower(partial(self._rows_of, multiply=self._panels), self.stride)
 
-    def _rows_of(self, features: np.ndarray) -> np.ndarray:
-        hidden, scores = self._forward(features)
+    def _rows_of(self, features: np.ndarray, multiply: Multiply = np.matmul) -> np.ndarray:
+        hidden, scores = self._forward(features, multiply)
         embedding = hidden @ self.weights["embedding"] + self.weights["embedding_bias"]
         return np.hstack([softmax(scores / _TEMPERATURE) @ self.sum_states, embedding])
 
@@ -150,8 +151,8 @@ class Network(PosteriorTokenizer):
         others = {"embedding", "embedding_bias", *self.shape.to_arrays()}
         return {name: array for name, array in self.weights.items() if name not in others}
 
-    def _forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return tdnn.forward(self.shape, self.weights, tdnn.splice_input(self.shape, features))
+    def _forward(self, features: np.ndarray, multiply: Multiply = np.matmul) -> tuple[np.ndarray, np.ndarray]:
+        return tdnn.forward(self.shape, self.weights, tdnn.splice_input(self.shape, features), multiply)
 
 
 def _features(samples: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -31,19 +31,24 @@ HISTORY_FRAMES = STEP_FRAMES * (
 """A step of the mask depends on no audio earlier than this many frames before its start."""
 
 
-def speech_mask(samples: np.ndarray, rate: int) -> np.ndarray:
-    """One boolean for each 10 ms, whatever the level, as if silence came before and after the samples."""
+def speech_mask(samples: np.ndarray, rate: int, margin: int = _REACH_STEPS) -> np.ndarray:
+    """One boolean for each 10 ms, whatever the level, as if silence came before and after the samples.
+
+    With a smaller `margin`, in steps of that silence, a short excerpt is quicker and rougher at its ends.
+    """
     count = frame_count(len(samples), rate)
-    odds = log_odds(resample(samples, rate, cues.RATE), -(-count // STEP_FRAMES), _ready_made_weights())
+    odds = log_odds(
+        resample(samples, rate, cues.RATE), -(-count // STEP_FRAMES), _ready_made_weights(), margin
+    )
     return np.repeat(decide(odds), STEP_FRAMES)[:count]
 
 
-def log_odds(samples: np.ndarray, steps: int, weights: tdnn.Weights) -> np.ndarray:
+def log_odds(
+    samples: np.ndarray, steps: int, weights: tdnn.Weights, margin: int = _REACH_STEPS
+) -> np.ndarray:
     """The log odds of speech in each of the first `steps` steps, for samples at 8 kHz."""
-    scores = tdnn.forward(
-        SHAPE, weights, tdnn.splice_input(SHAPE, padded_cues(samples, steps, _REACH_STEPS))
-    )[1]
-    return (scores[:, 1] - scores[:, 0])[_REACH_STEPS : _REACH_STEPS + steps]
+    scores = tdnn.forward(SHAPE, weights, tdnn.splice_input(SHAPE, padded_cues(samples, steps, margin)))[1]
+    return (scores[:, 1] - scores[:, 0])[margin : margin + steps]
 
 
 def padded_cues(samples: np.ndarray, steps: int, margin: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from asmlid.model.decisions import Candidates, Identification
 from asmlid.model.inputs import as_packet, checked_channel, checked_rate, mono_blocks
 from asmlid.model.scorer import Scorer, Tally
+from asmlid.steps_py.speech import speech_mask
 from asmlid.utils.audio import join, pieces
 from asmlid.utils.audio.samples import LONGEST_PIECE_SECONDS
 from asmlid.utils.errors import ConfigError
@@ -19,6 +20,7 @@ from asmlid.utils.threads import one_thread
 # The detector finds speech only once some has passed, so this much is searched again if it had none.
 _SECOND_LOOK_FRAMES = 48
 _DETECTOR_CONTEXT_FRAMES = 100
+_DETECTOR_MARGIN_STEPS = 1
 
 
 def check_can_listen(scorer: Scorer) -> None:
@@ -163,7 +165,7 @@ class _Draft:
         rate = self._scorer.rate
         recent, shift = np.concatenate([self._recent, samples]), rate // FRAME_RATE
         whole = recent[: len(recent) // shift * shift]
-        (piece,) = self._scorer.find_speech([whole])
+        piece = Piece(whole, rate, speech_mask(whole, rate, _DETECTOR_MARGIN_STEPS))
         piece.mask[: self._judged_frames] = False
         last_speech = np.flatnonzero(piece.mask).max(initial=-1)
         judged = max(self._judged_frames, int(last_speech) + 1, len(piece.mask) - _SECOND_LOOK_FRAMES)

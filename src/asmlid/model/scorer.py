@@ -33,6 +33,9 @@ def tokens_of(tokenizer: Tokenizer, utterances: Sequence[Speech], rate: int, for
     return [found.get(key) for key, _ in numbered]
 
 
+_LARGE_BLOCK_BYTES = 1 << 24
+
+
 class Stream:
     """A tokenizer, with the vectorizer and the classifier behind it: the objects that the recipe trained."""
 
@@ -92,6 +95,9 @@ class Scorer:
     def __init__(self, folder: Path) -> None:
         self.manifest = manifest = read_manifest(folder)
         self.rate = manifest.sample_rate
+        # Once glibc has freed so large a block, it reuses smaller ones and stops asking the system for fresh
+        # pages at every piece, which took a quarter of the time. The block itself is never touched.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
         try:
             self.calibrator = Calibrator().load_arrays(load_arrays(folder / CALIBRATION))
             names = {name for member in manifest.members for name in member.tokenizers.values()}
