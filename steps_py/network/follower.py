@@ -52,13 +52,14 @@ class PanelProducts:
     """
 
     def __init__(self) -> None:
-        self._panels: dict[int, np.ndarray] = {}
+        self._panels: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if weights.shape[1] % _PANEL_COLUMNS:
             return rows @ weights
-        if (panels := self._panels.get(id(weights))) is None:
-            panels = self._panels[id(weights)] = _as_panels(weights).copy()
+        known, panels = self._panels.get(id(weights), (None, weights))
+        if known is not weights:  # In a copy of the model, an id may have passed to another matrix.
+            _, panels = self._panels[id(weights)] = weights, _as_panels(weights).copy()
         product = np.empty((len(rows), weights.shape[1]), rows.dtype)
         np.matmul(rows, panels, out=_as_panels(product))
         return product
