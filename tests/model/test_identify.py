@@ -11,22 +11,7 @@ from commands import ALL_SYSTEMS, ROOT, asmlid
 import asmlid as library
 from asmlid.local.evaluation.scores import Scores
 from asmlid.model.timeline import best_sequence
-from asmlid.utils.datadir import DataDir, Utterance, read_data_dir
-
-
-@pytest.fixture(scope="module")
-def model_dir(ready_made_experiment):
-    return ready_made_experiment / "model"
-
-
-@pytest.fixture(scope="module")
-def speech(corpus):
-    """About a minute of each language, at 8 kHz."""
-    data = read_data_dir(corpus / "test")
-    clips = [
-        (u.language, soundfile.read(data.recordings[u.recording], dtype="f4")[0]) for u in data.utterances
-    ]
-    return {name: np.concatenate([c for own, c in clips if own == name]) for name in ("de", "en", "es")}
+from asmlid.utils.datadir import DataDir, Utterance
 
 
 def wav(path, samples, rate=8000, **options):
