@@ -41,6 +41,11 @@ def recipe_arguments(corpus, exp, *options):
     ]
 
 
+def own_network(data):
+    """The options that train a small network on this data dir."""
+    return ["--acoustic", data, "--config", ROOT / "tests/own_network.toml"]
+
+
 def run_recipe(corpus, exp, *options, **keywords):
     return asmlid(*recipe_arguments(corpus, exp, *options), **keywords)
 

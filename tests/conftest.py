@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from commands import ALL_SYSTEMS, asmlid, once, run_recipe
+from commands import ALL_SYSTEMS, asmlid, once, own_network, run_recipe
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -20,7 +20,7 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="session")
 def experiment(tmp_path_factory, corpus):
     """Read it, and do not change it."""
-    options = ["--acoustic", corpus / "train", "--systems", ",".join(ALL_SYSTEMS), "--nj", 2]
+    options = [*own_network(corpus / "train"), "--systems", ",".join(ALL_SYSTEMS), "--nj", 2]
     return once(tmp_path_factory, "experiment", lambda exp: run_recipe(corpus, exp, *options))
 
 

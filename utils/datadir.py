@@ -24,6 +24,8 @@ TABLES = (
     "reco2file_and_channel",
     "utt2uniq",
 )
+SEAL = ".prepared"
+"""By this file, a prepare command knows tables that it wrote and that nobody has edited."""
 CONTROL = re.compile("[\x00-\x1f\x7f]")
 """Kaldi allows none of these in an id."""
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")

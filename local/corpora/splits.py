@@ -11,12 +11,12 @@ from asmlid.local.kaldi_form import in_speaker_order, kaldi_form, named_by_speak
 from asmlid.local.ready_made_speakers import heard_speakers
 from asmlid.local.voices import unperturbed, voice_groups
 from asmlid.utils.audio import duration, resolve
-from asmlid.utils.datadir import TABLES, DataDir, Utterance, read_data_dir
+from asmlid.utils.datadir import SEAL, TABLES, DataDir, Utterance, read_data_dir
 from asmlid.utils.errors import AudioError, ConfigError, DataError, listing
 from asmlid.utils.files import write_text
 from asmlid.utils.progress import say
 
-_SEAL, _UNFINISHED = ".prepared", "unfinished"
+_UNFINISHED = "unfinished"
 
 
 @dataclass
@@ -96,16 +96,16 @@ def choose_languages(
 def write_sets(sets: Mapping[str, DataDir], out_dir: Path) -> dict[str, Path]:
     """Write each set as `out_dir/<name>`, and return the folders. Edited tables are never replaced."""
     for folder in (out_dir / name for name in sets):
-        seal = (folder / _SEAL).read_text() if (folder / _SEAL).exists() else None
+        seal = (folder / SEAL).read_text() if (folder / SEAL).exists() else None
         if seal not in (_UNFINISHED, _digest(folder)) and any((folder / table).exists() for table in TABLES):
             raise DataError(
                 f"{folder}: has tables that were edited or made elsewhere; move it, or name another"
             )
     ordered = {name: d if in_speaker_order(d.utterances) else named_by_speaker(d) for name, d in sets.items()}
     for name, data in {name: kaldi_form(d, partial(_end_of, d)) for name, d in ordered.items()}.items():
-        write_text(out_dir / name / _SEAL, _UNFINISHED)
+        write_text(out_dir / name / SEAL, _UNFINISHED)
         data.write(out_dir / name)
-        write_text(out_dir / name / _SEAL, _digest(out_dir / name))
+        write_text(out_dir / name / SEAL, _digest(out_dir / name))
         speakers, languages = {u.speaker for u in data.utterances}, {u.language for u in data.utterances}
         say(
             f"{out_dir / name}: {len(data.utterances):,} utterances, "

@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from commands import ROOT, command, recipe_arguments, run_recipe, score_file
+from commands import ROOT, command, own_network, recipe_arguments, run_recipe, score_file
 from slurm_cluster import slurm_cluster
 
 from asmlid.utils.kaldi.install import kaldi_binary
@@ -20,7 +20,7 @@ def start(*arguments):
 def test_a_run_killed_in_every_step_ends_with_the_same_scores(corpus, experiment, tmp_path):
     systems = ["default", "pasm-svm", "ivector"]
     arguments = recipe_arguments(
-        corpus, tmp_path, "--acoustic", corpus / "train", "--systems", ",".join(systems)
+        corpus, tmp_path, *own_network(corpus / "train"), "--systems", ",".join(systems)
     )
     steps = ["data/train", "ivector-front-end", "api-", "tokenizers/network", "tokenizers/pasm"]
     steps += ["tokenizers/ivector\n", "decode/pasm", "supervectors/network-", "classifiers/", "scores/"]

@@ -102,8 +102,14 @@ def test_a_lone_speaker_and_more_jobs_than_speakers(own_corpus, tmp_path):
         return spanish + german + [u for u in utterances if u.language == "en"]
 
     keep(own_corpus / "train", unbalanced)
+    options = [
+        "--config",
+        write_config(tmp_path / "c.toml", "[tokenizers.ivector]\nvtln = false"),
+        "--nj",
+        16,
+    ]
     done = run_recipe(
-        own_corpus, tmp_path / "exp", "--systems", "default,asm-svm,codebook-ngram,ivector", "--nj", 16
+        own_corpus, tmp_path / "exp", "--systems", "default,asm-svm,codebook-ngram,ivector", *options
     )
     assert "de, es: only one speaker" in done.stdout
     assert len(score_file(tmp_path / "exp", "default").splitlines()) == 25

@@ -1,11 +1,11 @@
 import subprocess
 
-from commands import ROOT, asmlid, run_recipe, score_file
+from commands import ROOT, asmlid, own_network, run_recipe, score_file
 
 
 def test_stage_by_stage_on_one_core_equals_one_run_on_two(corpus, experiment, tmp_path):
     systems = ["default", "pasm-svm", "fenon-ngram", "ivector"]
-    options = ["--acoustic", corpus / "train", "--systems", ",".join(systems), "--nj", 1]
+    options = [*own_network(corpus / "train"), "--systems", ",".join(systems), "--nj", 1]
     folders = [
         "data",
         "feats",

@@ -2,7 +2,7 @@ import json
 import random
 
 import pytest
-from commands import ALL_SYSTEMS, asmlid, edit, run_recipe, score_file, write_config
+from commands import ALL_SYSTEMS, asmlid, edit, own_network, run_recipe, score_file, write_config
 
 from asmlid.local.evaluation.scores import Scores
 
@@ -59,7 +59,7 @@ def test_without_text_the_ready_made_tokenizers_are_used_and_named(own_corpus, t
 def test_a_network_learns_asm_units_from_unlabelled_audio(own_corpus, corpus, tmp_path):
     for name in ("text", "utt2lang", "utt2spk", "spk2utt"):
         (own_corpus / "train" / name).unlink()
-    done = run_recipe(corpus, tmp_path / "exp", "--systems", "default", "--acoustic", own_corpus / "train")
+    done = run_recipe(corpus, tmp_path / "exp", "--systems", "default", *own_network(own_corpus / "train"))
     assert "learned ASM units" in done.stdout
     assert results(tmp_path / "exp")["systems"]["default"]["test"]["error"] < 0.2
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from asmlid.utils.audio import Source, entry_files, sort_files
 from asmlid.utils.audio.sources import Spool
-from asmlid.utils.datadir import TABLES, TO_THE_END, DataDir, Utterance, is_pipe, read_data_dir
+from asmlid.utils.datadir import SEAL, TABLES, TO_THE_END, DataDir, Utterance, is_pipe, read_data_dir
 from asmlid.utils.errors import DataError, listing
 
 
@@ -103,4 +103,4 @@ def _add_data_dir(found: Inventory, folder: Path, run_commands: bool) -> set[str
         )
     found.recordings += recordings_of(replace(data, recordings=entries))
     files = [path for entry in entries.values() for path in entry_files(entry)]
-    return {os.path.realpath(path) for path in (*files, *(folder / name for name in TABLES))}
+    return {os.path.realpath(path) for path in (*files, *(folder / name for name in (*TABLES, SEAL)))}
