@@ -42,12 +42,12 @@ class External(Tokenizer):
         archives = archives_of(path) if path.suffix.lower() == ".scp" else []
         return [fingerprint(path), *map(file_state, archives)]
 
-    def fit(self, space: Workspace, training: Training) -> Remark:
+    def fit(self, workspace: Workspace, training: Training) -> Remark:
         """Learn the size of the vectors, or the inventory of units."""
         tokens = self.read(training.data)
         if Form.VECTOR in self.forms():
-            write_json(space.staging / _SIZE, len(next(iter(tokens.values()))))
-            write_units(space.staging, [])
+            write_json(workspace.staging / _SIZE, len(next(iter(tokens.values()))))
+            write_units(workspace.staging, [])
         else:
             units = sorted({unit for string in tokens.values() for unit in string} - {_UNKNOWN, "<eps>"})
             if not 0 < len(units) <= MAX_EXTERNAL_UNITS:
@@ -55,9 +55,9 @@ class External(Tokenizer):
                     f"{training.data / self.file}: has {len(units):,} different units; "
                     f"there must be 1 to {MAX_EXTERNAL_UNITS:,}"
                 )
-            write_units(space.staging, [*units, _UNKNOWN])
+            write_units(workspace.staging, [*units, _UNKNOWN])
         return Remark(
-            f"Tokenizer {space.out.name} is your own {self.file}; what made it may have heard test speakers."
+            f"Tokenizer {workspace.out.name} is your own {self.file}; its maker may have heard the test."
         )
 
     def vector_size(self) -> int:

@@ -89,21 +89,26 @@ def join_pieces(pieces: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str,
             yield key, matrix
 
 
-def write_features(space: Workspace, audio: AudioSet, front_end: FrontEnd) -> FeatureSet:
+def write_features(workspace: Workspace, audio: AudioSet, front_end: FrontEnd) -> FeatureSet:
     """Write feats.scp and its archives. The result reads the features while they are still staged."""
     tasks = [
-        (clips, front_end, space.staging / f"feats.{number}.ark", space.log / f"features.{number}.log")
+        (
+            clips,
+            front_end,
+            workspace.staging / f"feats.{number}.ark",
+            workspace.log / f"features.{number}.log",
+        )
         for number, clips in enumerate(split_clips(audio.clips), 1)
     ]
     places, frames = {}, dict.fromkeys(audio.ids, 0)
-    for shard in space.imap("features", _write_shard, tasks):
+    for shard in workspace.imap("features", _write_shard, tasks):
         for key, place, count in shard:
             places[key], frames[key] = place, count
-    out = space.out.resolve()
-    write_table(space.staging / "feats.scp", {key: f"{out}/{place}" for key, place in places.items()})
-    write_table(space.staging / "utt2num_frames", {key: frames[key] for key in places})
-    write_table(space.staging / NO_SPEECH, dict.fromkeys(frames.keys() - places.keys(), ""))
-    return FeatureSet({key: f"{space.staging}/{place}" for key, place in places.items()}, frames)
+    out = workspace.out.resolve()
+    write_table(workspace.staging / "feats.scp", {key: f"{out}/{place}" for key, place in places.items()})
+    write_table(workspace.staging / "utt2num_frames", {key: frames[key] for key in places})
+    write_table(workspace.staging / NO_SPEECH, dict.fromkeys(frames.keys() - places.keys(), ""))
+    return FeatureSet({key: f"{workspace.staging}/{place}" for key, place in places.items()}, frames)
 
 
 def _write_shard(clips: list[Clip], front_end: FrontEnd, path: Path, log: Path) -> list[tuple[str, str, int]]:

@@ -34,7 +34,7 @@ class Portable:
 
 
 def transform_set(
-    space: Workspace, title: str, tokenizer: Portable, source: FeatureSet | AudioSet
+    workspace: Workspace, title: str, tokenizer: Portable, source: FeatureSet | AudioSet
 ) -> Iterator[dict[str, Any]]:
     """Yield each shard's unit strings or vectors."""
     # Loaded here, the models and their compiled code are shared by the workers that fork next.
@@ -42,18 +42,18 @@ def transform_set(
     shards = (
         tokenizer.settings.shards(source) if isinstance(source, FeatureSet) else split_clips(source.clips)
     )
-    return space.imap(title, _transform, [(tokenizer, shard) for shard in shards])
+    return workspace.imap(title, _transform, [(tokenizer, shard) for shard in shards])
 
 
-def write_posteriors(space: Workspace, tokenizer: Portable, audio: AudioSet, copy: int) -> None:
+def write_posteriors(workspace: Workspace, tokenizer: Portable, audio: AudioSet, copy: int) -> None:
     """Write the rows as Kaldi features and, for undistorted audio (copy 0), the best units as `text`."""
     from asmlid.steps_py.features import write_features
 
-    feats = write_features(space, audio, _Posteriors(tokenizer, copy))
+    feats = write_features(workspace, audio, _Posteriors(tokenizer, copy))
     if not copy:
         units = read_units(tokenizer.folder)
-        shards = space.imap("best", _best_strings, [(shard, len(units)) for shard in feats.shards()])
-        write_strings(space.staging, shards, audio.ids, units)
+        shards = workspace.imap("best", _best_strings, [(shard, len(units)) for shard in feats.shards()])
+        write_strings(workspace.staging, shards, audio.ids, units)
 
 
 def _transform(tokenizer: Portable, shard: FeatureSet | list[Clip]) -> dict[str, Any]:

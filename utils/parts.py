@@ -159,8 +159,8 @@ class Tokenizer(ABC):
         return None
 
     @abstractmethod
-    def fit(self, space: "Workspace", training: Training) -> "Remark | None":
-        """Train, and write the models and `units.txt` into `space.staging`."""
+    def fit(self, workspace: "Workspace", training: Training) -> "Remark | None":
+        """Train, and write the models and `units.txt` into `workspace.staging`."""
 
     def load(self, folder: Path) -> Self:
         """Take the models from a folder that `fit` wrote."""
@@ -180,8 +180,8 @@ class Tokenizer(ABC):
         """If its features are not the shared MFCCs: a copy with only the settings that decide them."""
         return None
 
-    def fit_front_end(self, space: "Workspace", audio: AudioSet) -> None:  # noqa: B027
-        """Write all that its own front end needs into `space.staging`."""
+    def fit_front_end(self, workspace: "Workspace", audio: AudioSet) -> None:  # noqa: B027
+        """Write all that its own front end needs into `workspace.staging`."""
 
     def recognised_language(self) -> str:
         """If it is one language's phone recogniser: that language."""

@@ -104,8 +104,8 @@ class SoftSupervectors(PosteriorVectorizer):
         vector = np.concatenate([*parts.values()]) - self.centre_
         start = 0
         for place, part in parts.items():
-            own = vector[start : start + len(part)]
-            own *= np.sqrt(self.shares_[place] / (own @ own + np.float32(1e-20)))
+            scaled = vector[start : start + len(part)]
+            scaled *= np.sqrt(self.shares_[place] / (scaled @ scaled + np.float32(1e-20)))
             start += len(part)
         return vector
 
@@ -121,7 +121,7 @@ class SoftSupervectors(PosteriorVectorizer):
             marked.append(
                 [divmod(int(cell), units) for cell in np.argsort(-favour)[:top] if favour[cell] > 0]
             )
-        return [[tuple(pair) for pair in own] for own in marked]
+        return [[tuple(pair) for pair in pairs] for pairs in marked]
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, f"{name}_") for name in _STATE}

@@ -38,11 +38,13 @@ class Fenon(Hmm):
     def needs(self, corpus: Corpus) -> Needs:
         return Needs(features="mfcc", start=self.start)
 
-    def fit(self, space: Workspace, training: Training) -> None:
+    def fit(self, workspace: Workspace, training: Training) -> None:
         """Steps 2 to 6. The codebook is step 1; decoding and the language models are steps 7 and 8."""
         labels, names = label_fenons(HmmSet.read(training.start.folder), training.labels, self)
-        hmms, _ = train_from_segments(space, "fenons", FeatureSet.read(training.feats), labels, names, self)
-        write_tokenizer(space, hmms, self, training.feats)
+        hmms, _ = train_from_segments(
+            workspace, "fenons", FeatureSet.read(training.feats), labels, names, self
+        )
+        write_tokenizer(workspace, hmms, self, training.feats)
 
 
 def label_fenons(codebook: HmmSet, strings: Strings, settings: Fenon) -> tuple[Strings, list[str]]:

@@ -7,6 +7,7 @@ import torch
 
 
 def device() -> str:
+    """Where PyTorch runs: on a GPU if it finds one."""
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 

@@ -46,11 +46,11 @@ class Encoder(PosteriorTokenizer):
         # A model in a folder may be trained further. A name on the hub has no files here.
         return [file_state(path) for path in sorted(Path(self.model).glob("[!.]*"))]
 
-    def fit(self, space: Workspace, training: Training) -> Remark:
+    def fit(self, workspace: Workspace, training: Training) -> Remark:
         from asmlid.steps_py.encoder.train import train_encoder_units
 
-        train_encoder_units(space, training.audio, self)
-        return Remark(f"Tokenizer {space.out.name} rests on the pretrained model {self.model}.", True)
+        train_encoder_units(workspace, training.audio, self)
+        return Remark(f"Tokenizer {workspace.out.name} rests on the pretrained model {self.model}.", True)
 
     def load(self, folder: Path) -> Self:
         super().load(folder)

@@ -44,19 +44,19 @@ def check(settings: Encoder) -> None:
         raise ConfigError(f'{settings.model} is a sew model, which runs only with `weights = "float"`')
 
 
-def train_encoder_units(space: Workspace, audio: AudioSet, settings: Encoder) -> None:
+def train_encoder_units(workspace: Workspace, audio: AudioSet, settings: Encoder) -> None:
     """Write a tokenizer folder: the encoder's layers, its embedding and its units."""
     spoken = [clip for clip in audio.clips if audio.speech_seconds[clip.id]]
     clips = sample(spoken, [clip.seconds for clip in spoken], _SAMPLE_SECONDS)
     # Networks are run in jobs alone: a GPU's context would not survive their fork.
-    space.map("fetch", _fetch, [(settings, space.staging, clips)])
+    workspace.map("fetch", _fetch, [(settings, workspace.staging, clips)])
     hidden = np.concatenate(
-        space.map("encode", _encode, [(space.staging, shard) for shard in split_clips(clips)])
+        workspace.map("encode", _encode, [(workspace.staging, shard) for shard in split_clips(clips)])
     )
     if len(hidden) < 10 * settings.units:
-        raise DataError(f"too little speech for {space.out.name} with {settings.units} units")
-    space.map("cluster", _cluster, [(hidden, settings.units, space.staging)])
-    write_units(space.staging, [f"e{number + 1}" for number in range(settings.units)])
+        raise DataError(f"too little speech for {workspace.out.name} with {settings.units} units")
+    workspace.map("cluster", _cluster, [(hidden, settings.units, workspace.staging)])
+    write_units(workspace.staging, [f"e{number + 1}" for number in range(settings.units)])
 
 
 def _fetch(settings: Encoder, folder: Path, clips: list[Clip]) -> None:

@@ -19,7 +19,7 @@ LATTICE_BEAM = 1.0
 
 
 def decode_with_kaldi(
-    space: Workspace,
+    workspace: Workspace,
     title: str,
     tokenizer: UnitLoop,
     feats: FeatureSet,
@@ -30,14 +30,14 @@ def decode_with_kaldi(
     options = [f"--acoustic-scale={tokenizer.acoustic_scale}", f"--beam={beams[0]}"]
     options += [f"--lattice-beam={beams[1]}", "--allow-partial=true"]
     tasks = [
-        (space.folders, number, tokenizer.folder, shard, options, tokenizer.hmms.states, lattices)
+        (workspace.folders, number, tokenizer.folder, shard, options, tokenizer.hmms.states, lattices)
         for number, shard in enumerate(feats.shards(), 1)
     ]
-    return space.imap(title, _decode_kaldi, tasks)
+    return workspace.imap(title, _decode_kaldi, tasks)
 
 
 def _decode_kaldi(
-    space: Folders,
+    workspace: Folders,
     number: int,
     tokenizer: Path,
     feats: FeatureSet,
@@ -45,11 +45,11 @@ def _decode_kaldi(
     states: int,
     lattices: Path,
 ) -> Strings:
-    log = space.log / f"decode.{number}.log"
+    log = workspace.log / f"decode.{number}.log"
     inputs = [
         tokenizer / "final.mdl",
         tokenizer / "HCLG.fst",
-        feats.write_scp(space.work / f"feats.{number}.scp"),
+        feats.write_scp(workspace.work / f"feats.{number}.scp"),
     ]
     outputs = [f"ark:{lattices / f'lat.{number}'}", "ark:/dev/null", "ark:-"]
     archive = kaldi.run(log, ["gmm-latgen-faster", *options, *inputs, *outputs])

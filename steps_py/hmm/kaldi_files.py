@@ -15,21 +15,23 @@ from asmlid.utils.sets.tokenizer_dir import MFCC_CONF, write_units
 from asmlid.utils.stamps import Workspace
 
 
-def write_tokenizer(space: Workspace, hmms: HmmSet, settings: UnitLoop, feats_dir: Path) -> None:
+def write_tokenizer(workspace: Workspace, hmms: HmmSet, settings: UnitLoop, feats_dir: Path) -> None:
     """Write all that either decoder, and Kaldi's own tools, need."""
-    folder = space.staging
+    folder = workspace.staging
     write_units(folder, hmms.units)
     shutil.copyfile(feats_dir / MFCC_CONF, folder / MFCC_CONF)
     write_text(folder / "topo", topology(len(hmms.units), hmms.states))
     kaldi.run(
-        space.log / "tree.log",
-        ["gmm-init-mono", folder / "topo", hmms.dimension, space.work / "flat.mdl", folder / "tree"],
+        workspace.log / "tree.log",
+        ["gmm-init-mono", folder / "topo", hmms.dimension, workspace.work / "flat.mdl", folder / "tree"],
     )
     kaldi.run(
-        space.log / "model.log", ["gmm-copy", "-", folder / "final.mdl"], stdin=[_model_text(hmms).encode()]
+        workspace.log / "model.log",
+        ["gmm-copy", "-", folder / "final.mdl"],
+        stdin=[_model_text(hmms).encode()],
     )
     kaldi.run(
-        space.log / "graph.log",
+        workspace.log / "graph.log",
         ["fstcompile"],
         ["fstconvert", "--fst_type=const", "-", folder / "HCLG.fst"],
         stdin=[_unit_loop(hmms, settings).encode()],

@@ -26,13 +26,13 @@ _LEAST_OCCUPANCY = 30
 
 
 def train_from_transcripts(
-    space: Workspace, feats: FeatureSet, transcripts: Mapping[str, Sequence[Sequence[str]]], settings: Hmm
+    workspace: Workspace, feats: FeatureSet, transcripts: Mapping[str, Sequence[Sequence[str]]], settings: Hmm
 ) -> tuple[HmmSet, Strings]:
     """Flat start on words given as phones, with optional silence between them. Returns the alignments too."""
     words = sorted({tuple(word) for utterance in transcripts.values() for word in utterance})
     units = [SILENCE, *sorted({phone for word in words for phone in word} - {SILENCE})]
     unit_ids, word_ids = ({name: i for i, name in enumerate(names)} for names in (units, words))
-    trainer = _Trainer(space, "phones", feats.subset(transcripts), units, settings)
+    trainer = _Trainer(workspace, "phones", feats.subset(transcripts), units, settings)
     return trainer.train(
         lexicon=[[unit_ids[phone] for phone in word] for word in words],
         pause=unit_ids[SILENCE],
@@ -44,11 +44,11 @@ def train_from_transcripts(
 
 
 def train_from_segments(
-    space: Workspace, title: str, feats: FeatureSet, segments: Strings, units: list[str], settings: Hmm
+    workspace: Workspace, title: str, feats: FeatureSet, segments: Strings, units: list[str], settings: Hmm
 ) -> tuple[HmmSet, Strings]:
     """Start from the given boundaries, then move them by forced alignment."""
     segments = {key: string for key, string in segments.items() if len(string.units)}
-    trainer = _Trainer(space, title, feats.subset(segments), units, settings)
+    trainer = _Trainer(workspace, title, feats.subset(segments), units, settings)
     labels = {key: string.units for key, string in segments.items()}
     return trainer.train([[unit] for unit in range(len(units))], None, labels, segments)
 
@@ -74,12 +74,18 @@ class _Shard:
 
 class _Trainer:
     def __init__(
-        self, space: Workspace, title: str, feats: FeatureSet, units: list[str], settings: Hmm
+        self, workspace: Workspace, title: str, feats: FeatureSet, units: list[str], settings: Hmm
     ) -> None:
-        self.space, self.title, self.feats, self.units, self.settings = space, title, feats, units, settings
-        self.folder = space.work / f"{title}.hmm"
+        self.workspace, self.title, self.feats, self.units, self.settings = (
+            workspace,
+            title,
+            feats,
+            units,
+            settings,
+        )
+        self.folder = workspace.work / f"{title}.hmm"
         self.pdfs = len(units) * settings.states
-        feats.require(_LEAST_FRAMES_PER_STATE * self.pdfs, f"{space.out.name} with {len(units)} units")
+        feats.require(_LEAST_FRAMES_PER_STATE * self.pdfs, f"{workspace.out.name} with {len(units)} units")
 
     def train(
         self,
@@ -91,7 +97,7 @@ class _Trainer:
         iterations, states = self.settings.iterations, self.settings.states
         self._initialise(lexicon, pause)
         parts = self.feats.shards()
-        shards = [_Shard(self.folder, self.space.log / self.title, n) for n in range(1, len(parts) + 1)]
+        shards = [_Shard(self.folder, self.workspace.log / self.title, n) for n in range(1, len(parts) + 1)]
         tasks = [
             (
                 shard,
@@ -102,7 +108,7 @@ class _Trainer:
             )
             for shard, part in zip(shards, parts, strict=True)
         ]
-        self.space.map(f"{self.title}.graphs", _prepare_shard, tasks)
+        self.workspace.map(f"{self.title}.graphs", _prepare_shard, tasks)
 
         # A flat start must find the boundaries before the mixtures grow; given ones need only adjusting.
         flat_iterations = 0 if start else iterations // 3
@@ -111,7 +117,7 @@ class _Trainer:
             *range(iterations - 2, flat_iterations, -4 if start else -3),
         }
         aligned = 0
-        for iteration in progress(range(iterations), f"training {self.space.out.name}"):
+        for iteration in progress(range(iterations), f"training {self.workspace.out.name}"):
             aligned = iteration if iteration in realign else aligned
             if not self._model(iteration + 1).exists():
                 growth = (iteration + 1 - flat_iterations) / (0.7 * (iterations - flat_iterations))
@@ -124,14 +130,14 @@ class _Trainer:
             with shard.file(f"ali.{aligned}").open("rb") as file:
                 alignments |= {key: units_of(ids, states) for key, ids in read_archive(file, integers=True)}
         unaligned = dict.fromkeys(self.feats.entries.keys() - alignments.keys(), "")
-        write_table(self.space.staging / f"unaligned.{self.title}", unaligned)
+        write_table(self.workspace.staging / f"unaligned.{self.title}", unaligned)
         return HmmSet.read_model(self._model(iterations), self.units), alignments
 
     def _model(self, iteration: int) -> Path:
         return self.folder / f"{iteration}.mdl"
 
     def _log(self, name: str) -> Path:
-        return self.space.log / f"{self.title}.{name}.log"
+        return self.workspace.log / f"{self.title}.{name}.log"
 
     def _initialise(self, lexicon: list[list[int]], pause: int | None) -> None:
         sample = self.feats.sample(100_000)
@@ -146,7 +152,9 @@ class _Trainer:
 
     def _update(self, shards: list[_Shard], iteration: int, aligned: int, gaussians: int) -> None:
         tasks = [(shard, iteration, aligned) for shard in shards]
-        accumulators = [p for p in self.space.map(f"{self.title}.acc.{iteration}", _accumulate, tasks) if p]
+        accumulators = [
+            p for p in self.workspace.map(f"{self.title}.acc.{iteration}", _accumulate, tasks) if p
+        ]
         if not accumulators:
             raise DataError(f"no utterance fits its transcript; see {shards[0].log(f'align.{aligned}')}")
         # Without a power or a least count, every state gets the same number of Gaussians.

@@ -48,16 +48,16 @@ class Extractor(Tokenizer):
     def own_front_end(self) -> Self:
         return replace(self, gaussians=0, dimension=0, iterations=1)
 
-    def fit_front_end(self, space: Workspace, audio: AudioSet) -> None:
+    def fit_front_end(self, workspace: Workspace, audio: AudioSet) -> None:
         for name in (SDC_CONF, VTLN_CONF):
-            shutil.copyfile(CONF_DIR / name, space.staging / name)
+            shutil.copyfile(CONF_DIR / name, workspace.staging / name)
         if self.vtln:
-            train_vtln(space, audio, self.vtln_gaussians, self.vtln_iterations, self.vtln_utterances)
+            train_vtln(workspace, audio, self.vtln_gaussians, self.vtln_iterations, self.vtln_utterances)
 
     def front_end(self, folder: Path, rate: int) -> FrontEnd:
         return ShiftedDeltas(folder, rate)
 
-    def fit(self, space: Workspace, training: Training) -> Remark:
+    def fit(self, workspace: Workspace, training: Training) -> Remark:
         feats = FeatureSet.read(training.feats)
         # About 100 s of speech a Gaussian, up to Kaldi's 2048 x 600.
         self.gaussians = self.gaussians or int(
@@ -65,13 +65,13 @@ class Extractor(Tokenizer):
         )
         dimension = min(round(600 * (self.gaussians / 2048) ** 0.53, -1), max(10, len(feats.entries) // 3))
         self.dimension = self.dimension or int(dimension)
-        _train(space, feats, self)
+        _train(workspace, feats, self)
         for name in (SDC_CONF, VTLN_CONF, *VTLN_FILES):
             if (training.feats / name).exists():
-                shutil.copyfile(training.feats / name, space.staging / name)
-        write_units(space.staging, [])
+                shutil.copyfile(training.feats / name, workspace.staging / name)
+        write_units(workspace.staging, [])
         return Remark(
-            f"Baseline {space.out.name}: a diagonal UBM of {self.gaussians} Gaussians, i-vectors of "
+            f"Baseline {workspace.out.name}: a diagonal UBM of {self.gaussians} Gaussians, i-vectors of "
             f"{self.dimension} dimensions, {'linear' if self.vtln else 'no'} VTLN, flat priors."
         )
 
@@ -95,28 +95,30 @@ class Extractor(Tokenizer):
         return zip(ids, vectors, strict=True)
 
 
-def _train(space: Workspace, feats: FeatureSet, settings: Extractor) -> None:
-    ubm, model = space.staging / "final.dubm", space.work / "0.ie"
-    train_ubm(space, feats, settings.gaussians, ubm)
+def _train(workspace: Workspace, feats: FeatureSet, settings: Extractor) -> None:
+    ubm, model = workspace.staging / "final.dubm", workspace.work / "0.ie"
+    train_ubm(workspace, feats, settings.gaussians, ubm)
     options = [f"--ivector-dim={settings.dimension}", "--use-weights=true"]
     kaldi.run(
-        space.log / "init.log",
+        workspace.log / "init.log",
         ["gmm-global-to-fgmm", ubm, "-"],
         ["ivector-extractor-init", *options, "-", model],
     )
 
     parts = feats.shards(min(_MOST_SHARDS, 2 * math.ceil(feats.total_frames / _SHARD_FRAMES / 2)))
     shards = list(
-        enumerate((part.write_scp(space.work / f"feats.{n}.scp") for n, part in enumerate(parts)), 1)
+        enumerate((part.write_scp(workspace.work / f"feats.{n}.scp") for n, part in enumerate(parts)), 1)
     )
-    space.map("posteriors", _write_posteriors, [(space.folders, number, scp, ubm) for number, scp in shards])
-    for iteration in progress(range(settings.iterations), f"training {space.out.name}"):
-        tasks = [(space.folders, number, scp, iteration) for number, scp in shards]
-        statistics = space.map(f"acc.{iteration}", _accumulate, tasks)
-        (model,) = space.map(f"update.{iteration}", _update, [(space.folders, iteration, statistics)])
+    workspace.map(
+        "posteriors", _write_posteriors, [(workspace.folders, number, scp, ubm) for number, scp in shards]
+    )
+    for iteration in progress(range(settings.iterations), f"training {workspace.out.name}"):
+        tasks = [(workspace.folders, number, scp, iteration) for number, scp in shards]
+        statistics = workspace.map(f"acc.{iteration}", _accumulate, tasks)
+        (model,) = workspace.map(f"update.{iteration}", _update, [(workspace.folders, iteration, statistics)])
         for path in statistics:
             path.unlink(missing_ok=True)
-    shutil.copyfile(model, space.staging / "final.ie")
+    shutil.copyfile(model, workspace.staging / "final.ie")
 
 
 def _extract(folder: Path, feats: str, log: Path) -> list[np.ndarray]:
@@ -133,28 +135,29 @@ def _posteriors(ubm: Path, feats: str, out: str) -> kaldi.Command:
     return ["gmm-global-get-post", "--n=20", "--min-post=0.025", ubm, feats, out]
 
 
-def _write_posteriors(space: Folders, number: int, feats: str, ubm: Path) -> None:
+def _write_posteriors(workspace: Folders, number: int, feats: str, ubm: Path) -> None:
     kaldi.run(
-        space.log / f"post.{number}.log", _posteriors(ubm, feats, f"ark:{space.work / f'post.{number}'}")
+        workspace.log / f"post.{number}.log",
+        _posteriors(ubm, feats, f"ark:{workspace.work / f'post.{number}'}"),
     )
 
 
-def _accumulate(space: Folders, number: int, feats: str, iteration: int) -> Path:
-    statistics = space.work / f"stats.{iteration}.{number}"
+def _accumulate(workspace: Folders, number: int, feats: str, iteration: int) -> Path:
+    statistics = workspace.work / f"stats.{iteration}.{number}"
     options = ["--num-samples-for-weights=3", "--compute-auxf=false"]
-    inputs = [space.work / f"{iteration}.ie", feats, f"ark,s,cs:{space.work / f'post.{number}'}"]
+    inputs = [workspace.work / f"{iteration}.ie", feats, f"ark,s,cs:{workspace.work / f'post.{number}'}"]
     kaldi.run(
-        space.log / f"acc.{iteration}.{number}.log",
+        workspace.log / f"acc.{iteration}.{number}.log",
         ["ivector-extractor-acc-stats", *options, *inputs, statistics],
     )
     return statistics
 
 
-def _update(space: Folders, iteration: int, statistics: list[Path]) -> Path:
-    with atomic(space.work / f"{iteration + 1}.ie") as updated:
+def _update(workspace: Folders, iteration: int, statistics: list[Path]) -> Path:
+    with atomic(workspace.work / f"{iteration + 1}.ie") as updated:
         kaldi.run(
-            space.log / f"update.{iteration}.log",
+            workspace.log / f"update.{iteration}.log",
             ["ivector-extractor-sum-accs", *statistics, "-"],
-            ["ivector-extractor-est", "--num-threads=1", space.work / f"{iteration}.ie", "-", updated],
+            ["ivector-extractor-est", "--num-threads=1", workspace.work / f"{iteration}.ie", "-", updated],
         )
-    return space.work / f"{iteration + 1}.ie"
+    return workspace.work / f"{iteration + 1}.ie"

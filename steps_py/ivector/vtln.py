@@ -19,42 +19,53 @@ _TRANSFORM_SECONDS = 1200
 _DIMENSION = 39
 
 
-def train_vtln(space: Workspace, audio: AudioSet, gaussians: int, iterations: int, utterances: int) -> None:
-    """The MFCC settings must already be in `space.staging`."""
+def train_vtln(
+    workspace: Workspace, audio: AudioSet, gaussians: int, iterations: int, utterances: int
+) -> None:
+    """The MFCC settings must already be in `workspace.staging`."""
     seconds = [clip.seconds for clip in audio.clips]
 
     def waves(name: str) -> Waves:
-        return Waves(space.work / f"waves.{name}", space.staging, audio.rate, space.log / f"vtln.{name}.log")
+        return Waves(
+            workspace.work / f"waves.{name}",
+            workspace.staging,
+            audio.rate,
+            workspace.log / f"vtln.{name}.log",
+        )
 
-    lvtln = _fit_transforms(space, waves("0"), sample(audio.clips, seconds, _TRANSFORM_SECONDS))
+    lvtln = _fit_transforms(workspace, waves("0"), sample(audio.clips, seconds, _TRANSFORM_SECONDS))
     parts = split_clips(sample(audio.clips, np.ones(len(seconds)).tolist(), utterances))
     shards = [waves(str(number)) for number in range(1, len(parts) + 1)]
-    found = space.map("vtln.features", _write_plain, list(zip(shards, parts, strict=True)))
+    found = workspace.map("vtln.features", _write_plain, list(zip(shards, parts, strict=True)))
     feats = FeatureSet(
         {key: entry for part in found for key, entry in part.entries.items()},
         {key: count for part in found for key, count in part.frames.items()},
     )
     gaussians = gaussians or int(np.clip(feats.total_frames // 500, 4, 256))
-    ubm = space.work / "plain.dubm"
-    train_ubm(space, feats, gaussians, ubm, subsample=1)
+    ubm = workspace.work / "plain.dubm"
+    train_ubm(workspace, feats, gaussians, ubm, subsample=1)
 
     for number in range(iterations):
-        statistics = space.map(f"vtln.{number}", _adapt, [(shard, number, ubm, lvtln) for shard in shards])
-        ubm = update_ubm(space, f"vtln.update.{number}", ubm, statistics)
+        statistics = workspace.map(
+            f"vtln.{number}", _adapt, [(shard, number, ubm, lvtln) for shard in shards]
+        )
+        ubm = update_ubm(workspace, f"vtln.update.{number}", ubm, statistics)
     last = iterations - 1
-    statistics = space.map("vtln.unadapted", _accumulate_unadapted, [(shard, last, ubm) for shard in shards])
-    unadapted = update_ubm(space, "vtln.unadapted", ubm, statistics)
+    statistics = workspace.map(
+        "vtln.unadapted", _accumulate_unadapted, [(shard, last, ubm) for shard in shards]
+    )
+    unadapted = update_ubm(workspace, "vtln.unadapted", ubm, statistics)
     for source, name in zip((lvtln, ubm, unadapted), VTLN_FILES, strict=True):
-        shutil.copyfile(source, space.staging / name)
+        shutil.copyfile(source, workspace.staging / name)
 
 
-def _fit_transforms(space: Workspace, waves: Waves, clips: list[Clip]) -> Path:
+def _fit_transforms(workspace: Workspace, waves: Waves, clips: list[Clip]) -> Path:
     """For each warp, the linear transform that best imitates it."""
     waves.write((clip.id, clip.speech()) for clip in clips)
-    warped = space.map("vtln.warp", _write_warped, [(waves, warp) for warp in _WARPS])
-    lvtln, unwarped = space.work / "final.lvtln", _WARPS.index(1.0)
+    warped = workspace.map("vtln.warp", _write_warped, [(waves, warp) for warp in _WARPS])
+    lvtln, unwarped = workspace.work / "final.lvtln", _WARPS.index(1.0)
     options = [f"--dim={_DIMENSION}", f"--num-classes={len(_WARPS)}", f"--default-class={unwarped}"]
-    kaldi.run(space.log / "vtln.init.log", ["gmm-init-lvtln", *options, lvtln])
+    kaldi.run(workspace.log / "vtln.init.log", ["gmm-init-lvtln", *options, lvtln])
     for number, warp in enumerate(_WARPS):
         arguments = [
             f"--warp={warp}",
@@ -65,7 +76,7 @@ def _fit_transforms(space: Workspace, waves: Waves, clips: list[Clip]) -> Path:
             warped[unwarped],
             warped[number],
         ]
-        kaldi.run(space.log / f"vtln.transform.{number}.log", ["gmm-train-lvtln-special", *arguments])
+        kaldi.run(workspace.log / f"vtln.transform.{number}.log", ["gmm-train-lvtln-special", *arguments])
     return lvtln
 
 

@@ -50,12 +50,14 @@ def learn(
     for done, batch in _batches(shape, examples, read_sounds(sounds), pace.batch_rows, random):
         gradients: Weights = {}
         for spliced, states, taught in batch:
-            loss, own = tdnn.loss_and_gradients(
+            loss, latest = tdnn.loss_and_gradients(
                 shape, optimiser.weights, spliced, states, taught if taught.size else None, pace.multiply
             )
             losses.append(loss)
             # The optimiser takes no notice of the gradients' scale, so a sum does for a mean.
-            gradients = {name: np.add(own[name], gradients.get(name, 0), out=own[name]) for name in own}
+            gradients = {
+                name: np.add(latest[name], gradients.get(name, 0), out=latest[name]) for name in latest
+            }
         optimiser.step(gradients, pace.rate_at(span[0] + done * (span[1] - span[0])))
     return optimiser.weights, float(np.mean(losses))
 

@@ -84,11 +84,11 @@ class Network(PosteriorTokenizer):
     def depends_on(self, training: Training) -> object:
         return [*map(file_state, self.sound_files()), self.adapt and fingerprint(READY_MADE / "network")]
 
-    def fit(self, space: Workspace, training: Training) -> Remark:
+    def fit(self, workspace: Workspace, training: Training) -> Remark:
         from asmlid.steps_py.network.train import train_network
 
         self.check()
-        train_network(space, training, self)
+        train_network(workspace, training, self)
         if self.adapt:
             done = "is the ready-made one, adapted"
         else:
@@ -97,7 +97,7 @@ class Network(PosteriorTokenizer):
             )
         taught = f", taught by the pretrained model of {self.teacher}" if self.teacher else ""
         return Remark(
-            f"Tokenizer {space.out.name} {done} on {training.audio.name}{taught}.", bool(self.teacher)
+            f"Tokenizer {workspace.out.name} {done} on {training.audio.name}{taught}.", bool(self.teacher)
         )
 
     def sound_files(self) -> list[Path]:

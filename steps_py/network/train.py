@@ -38,14 +38,14 @@ _FROM_TEACHER = Pace(rate=0.035, batch_rows=4608, jobs=1, round_seconds=7600, mu
 _ADAPTING = replace(_FROM_TEACHER, rate=0.01, batch_rows=2304)
 
 
-def train_network(space: Workspace, training: Training, settings: Network) -> None:
+def train_network(workspace: Workspace, training: Training, settings: Network) -> None:
     """Write the network's weights, its embedding and its units."""
     start = Network().load(READY_MADE / "network") if settings.adapt else None
-    sounds = space.work / "sounds"
-    space.map(
+    sounds = workspace.work / "sounds"
+    workspace.map(
         "read-sounds", write_sounds, [(sounds, list(spread(np.array(settings.sound_files()), _MOST_SOUNDS)))]
     )
-    examples = _prepare(space, training, settings, start, sounds)
+    examples = _prepare(workspace, training, settings, start, sounds)
     some = sample(examples, [example.seconds for example in examples], _SAMPLE_SECONDS)
     units = (start or training.start).inventory
 
@@ -59,16 +59,16 @@ def train_network(space: Workspace, training: Training, settings: Network) -> No
         pace = _FROM_TEACHER if settings.teacher else _FROM_LABELS
     if settings.teacher:
         weights |= _fit_pupil(*_hidden_and_taught(shape, weights, some, sounds))
-    weights = _run_rounds(space, shape, weights, examples, sounds, pace, settings.epochs)
+    weights = _run_rounds(workspace, shape, weights, examples, sounds, pace, settings.epochs)
 
     weights = _with_embedding(weights, _hidden_and_taught(shape, weights, some, sounds)[0])
     halved = {name: array.astype(np.float16) for name, array in weights.items()}
-    save_arrays(space.staging / WEIGHTS, halved | shape.to_arrays())
-    write_units(space.staging, units)
+    save_arrays(workspace.staging / WEIGHTS, halved | shape.to_arrays())
+    write_units(workspace.staging, units)
 
 
 def _prepare(
-    space: Workspace, training: Training, settings: Network, start: Network | None, sounds: Path
+    workspace: Workspace, training: Training, settings: Network, start: Network | None, sounds: Path
 ) -> list[Example]:
     """Without a teacher, speech that has no labels has nothing to teach."""
     audio, labels = training.audio, {} if start else training.labels
@@ -77,12 +77,19 @@ def _prepare(
     teacher = None
     if settings.teacher:
         some = sample(clips, [audio.speech_seconds[clip.id] for clip in clips], _SAMPLE_SECONDS)
-        (teacher,) = space.map("teacher", Teacher.fit, [(training.teacher, some)])
+        (teacher,) = workspace.map("teacher", Teacher.fit, [(training.teacher, some)])
     tasks = [
-        (space.work / f"examples.{number}", shard, start or _states(shard, labels), teacher, sounds, number)
+        (
+            workspace.work / f"examples.{number}",
+            shard,
+            start or _states(shard, labels),
+            teacher,
+            sounds,
+            number,
+        )
         for number, shard in enumerate(split_clips(clips))
     ]
-    return [example for shard in space.imap("examples", write_examples, tasks) for example in shard]
+    return [example for shard in workspace.imap("examples", write_examples, tasks) for example in shard]
 
 
 def _states(clips: list[Clip], labels: Strings) -> dict[str, np.ndarray]:
@@ -90,7 +97,7 @@ def _states(clips: list[Clip], labels: Strings) -> dict[str, np.ndarray]:
 
 
 def _run_rounds(
-    space: Workspace,
+    workspace: Workspace,
     shape: tdnn.Shape,
     weights: Weights,
     examples: list[Example],
@@ -105,16 +112,16 @@ def _run_rounds(
     rounds = max(1, round(seconds / pace.round_seconds / pace.jobs))
     portions = np.array_split(order, min(rounds * pace.jobs, len(order)))
     history = [log_heading()]
-    for number in progress(range(rounds), f"training {space.out.name}"):
+    for number in progress(range(rounds), f"training {workspace.out.name}"):
         span = number / rounds, (number + 1) / rounds
         tasks = [
             (shape, weights, [examples[i] for i in portions[seed]], sounds, pace, span, seed)
             for seed in range(len(portions))[number * pace.jobs : (number + 1) * pace.jobs]
         ]
-        replicas, losses = zip(*space.map(f"round.{number}", learn, tasks), strict=True)
+        replicas, losses = zip(*workspace.map(f"round.{number}", learn, tasks), strict=True)
         weights = {name: np.mean([replica[name] for replica in replicas], axis=0) for name in weights}
         history.append(f"round {number}: loss {np.mean(losses):.3f}\n")
-        write_text(space.log / "train.log", "".join(history))
+        write_text(workspace.log / "train.log", "".join(history))
     return weights
 
 

@@ -60,7 +60,7 @@ class Api(Hmm):
         phones = (unit for unit in read_units(folder) if not unit.startswith("<"))
         return Needs(ready_made=True, recognisers=sorted({phone.partition("_")[0] for phone in phones}))
 
-    def fit(self, space: Workspace, training: Training) -> Remark:
+    def fit(self, workspace: Workspace, training: Training) -> Remark:
         """Pool the recognisers, and train the non-speech units on the pauses of all of them."""
         parts, languages = [], []
         for recogniser in training.starts or [training.start]:
@@ -71,12 +71,12 @@ class Api(Hmm):
             languages.append(recogniser.recognised_language())
             phones = {phone: f"{languages[-1]}_{phone}" for phone in recogniser.inventory if phone != SILENCE}
             parts.append(HmmSet.read(recogniser.folder).select(phones))
-        feats, pauses = _pauses(space, FeatureSet.read(training.feats), training.starts)
-        pauses = split_classes(space, "pauses", feats, pauses, np.array([self.nonspeech_units]))
+        feats, pauses = _pauses(workspace, FeatureSet.read(training.feats), training.starts)
+        pauses = split_classes(workspace, "pauses", feats, pauses, np.array([self.nonspeech_units]))
         names = [f"<sil{number + 1}>" for number in range(self.nonspeech_units)]
-        nonspeech, _ = train_from_segments(space, "pauses", feats, pauses, names, self)
-        write_tokenizer(space, HmmSet.pool([nonspeech, *parts]), self, training.feats)
-        return Remark(f"Tokenizer {space.out.name} has the phones of {listing(languages)}.")
+        nonspeech, _ = train_from_segments(workspace, "pauses", feats, pauses, names, self)
+        write_tokenizer(workspace, HmmSet.pool([nonspeech, *parts]), self, training.feats)
+        return Remark(f"Tokenizer {workspace.out.name} has the phones of {listing(languages)}.")
 
     def recognised_language(self) -> str:
         return self.languages[0] if len(self.languages) == 1 else ""
@@ -85,30 +85,32 @@ class Api(Hmm):
         """The settings of a phone set for these languages, without those that only pooling uses."""
         return replace(self, languages=languages, language_count=1, nonspeech_units=1)
 
-    def write_part(self, space: Workspace, language: str) -> None:
+    def write_part(self, workspace: Workspace, language: str) -> None:
         """Write one language's phones, with the non-speech units, as a recogniser."""
         if not any(unit.startswith(f"{language}_") for unit in self.inventory):
             raise ConfigError(f"{self.folder}: has no phones of {language}")
         kept = {unit: unit for unit in self.inventory if unit.startswith(("<", f"{language}_"))}
-        write_tokenizer(space, self.hmms.select(kept), self, self.folder)
+        write_tokenizer(workspace, self.hmms.select(kept), self, self.folder)
 
-    def fit_phones(self, space: Workspace, audio: AudioSet, feats_dir: Path) -> None:
+    def fit_phones(self, workspace: Workspace, audio: AudioSet, feats_dir: Path) -> None:
         """Train one phone set for `languages` together. The folder's `text` is the forced alignment."""
         transcriber, languages = Transcriber(audio), self.languages
         tasks = [(audio.folder, language) for language in languages]
         transcripts = {
-            key: words for part in space.imap("pronounce", _pronounce, tasks) for key, words in part.items()
+            key: words
+            for part in workspace.imap("pronounce", _pronounce, tasks)
+            for key, words in part.items()
         }
         transcripts = fold_rare_phones(transcripts, _RARE_PHONE_SHARE)
         if not transcripts:
             raise DataError(
                 f"{audio.name}: too little of the text in {', '.join(languages)} could be turned into phones"
             )
-        hmms, alignments = train_from_transcripts(space, FeatureSet.read(feats_dir), transcripts, self)
-        write_tokenizer(space, hmms, self, feats_dir)
-        write_strings(space.staging, [alignments], list(alignments), hmms.units)
+        hmms, alignments = train_from_transcripts(workspace, FeatureSet.read(feats_dir), transcripts, self)
+        write_tokenizer(workspace, hmms, self, feats_dir)
+        write_strings(workspace.staging, [alignments], list(alignments), hmms.units)
         given = [key for language in languages for key in transcriber.texts[language]]
-        write_table(space.staging / "unpronounced", {key: "" for key in given if key not in transcripts})
+        write_table(workspace.staging / "unpronounced", {key: "" for key in given if key not in transcripts})
         if len(alignments) < len(given):
             say(f"    used {len(alignments)} of {len(given)} utterances; see unpronounced and unaligned.*")
 
@@ -118,7 +120,7 @@ def _pronounce(audio: Path, language: str) -> dict:
 
 
 def _pauses(
-    space: Workspace, feats: FeatureSet, recognisers: Sequence[Tokenizer]
+    workspace: Workspace, feats: FeatureSet, recognisers: Sequence[Tokenizer]
 ) -> tuple[FeatureSet, Strings]:
     """Each stretch that was aligned to silence, as an utterance of one unit."""
     alignments = {
@@ -126,7 +128,7 @@ def _pauses(
         for recogniser in recognisers
         for key, string in read_strings(recogniser.folder, recogniser.inventory, timed=True)
     }
-    path = space.work / "pauses.ark"
+    path = workspace.work / "pauses.ark"
     entries: dict[str, str] = {}
     frames = {}
     with path.open("wb") as file:

@@ -30,16 +30,18 @@ class Asm(Hmm):
     segment_frames: Annotated[float, Meta(ge=1)] = 7.0
     frame_distortion: NotNegative = 3.0
 
-    def fit(self, space: Workspace, training: Training) -> None:
+    def fit(self, workspace: Workspace, training: Training) -> None:
         feats = FeatureSet.read(training.feats)
-        feats.require(5 * self.units * self.states, f"{space.out.name} with {self.units} units")
+        feats.require(5 * self.units * self.states, f"{workspace.out.name} with {self.units} units")
         deviation = _cepstra(feats.sample(100_000).stack()).std(axis=0) + 1e-6
-        shards = space.imap("segment", _segment_shard, [(shard, deviation, self) for shard in feats.shards()])
+        shards = workspace.imap(
+            "segment", _segment_shard, [(shard, deviation, self) for shard in feats.shards()]
+        )
         segments = {key: string for shard in shards for key, string in shard.items()}
-        segments = split_classes(space, "asm", feats, segments, np.array([self.units]))
+        segments = split_classes(workspace, "asm", feats, segments, np.array([self.units]))
         names = [f"u{number + 1}" for number in range(self.units)]
-        hmms, _ = train_from_segments(space, "asm", feats, segments, names, self)
-        write_tokenizer(space, hmms, self, training.feats)
+        hmms, _ = train_from_segments(workspace, "asm", feats, segments, names, self)
+        write_tokenizer(workspace, hmms, self, training.feats)
 
 
 def _cepstra(frames: np.ndarray) -> np.ndarray:

@@ -38,27 +38,29 @@ class Pasm(Hmm):
     def needs(self, corpus: Corpus) -> Needs:
         return Needs(features="mfcc", start=self.start, decoder=self.decoder)
 
-    def fit(self, space: Workspace, training: Training) -> None:
+    def fit(self, workspace: Workspace, training: Training) -> None:
         feats = FeatureSet.read(training.feats)
-        feats.require(5 * self.units * self.states, f"{space.out.name} with {self.units} units")
-        labels, names = _resize(space, feats, HmmSet.read(training.start.folder), training.labels, self.units)
+        feats.require(5 * self.units * self.states, f"{workspace.out.name} with {self.units} units")
+        labels, names = _resize(
+            workspace, feats, HmmSet.read(training.start.folder), training.labels, self.units
+        )
         for number in range(1, self.rounds + 1):
-            hmms, _ = train_from_segments(space, f"round{number}", feats, labels, names, self)
-            write_tokenizer(space, hmms, self, training.feats)
+            hmms, _ = train_from_segments(workspace, f"round{number}", feats, labels, names, self)
+            write_tokenizer(workspace, hmms, self, training.feats)
             if number == self.rounds:
                 break
-            previous, labels = labels, self._decode(space, f"round{number}.decode", feats)
+            previous, labels = labels, self._decode(workspace, f"round{number}.decode", feats)
             unchanged = _agreement(previous, labels)
             say(f"    round {number}: {unchanged:.1%} of the frames keep their unit")
             if unchanged >= self.converged:
                 break
 
-    def _decode(self, space: Workspace, title: str, feats: FeatureSet) -> Strings:
-        models = Portable(self, space.staging)
+    def _decode(self, workspace: Workspace, title: str, feats: FeatureSet) -> Strings:
+        models = Portable(self, workspace.staging)
         if self.decoder == "kaldi":
-            shards = decode_with_kaldi(space, title, models.load(), feats, space.work)
+            shards = decode_with_kaldi(workspace, title, models.load(), feats, workspace.work)
         else:
-            shards = transform_set(space, title, models, feats)
+            shards = transform_set(workspace, title, models, feats)
         return {key: string for shard in shards for key, string in shard.items() if len(string.units)}
 
 
@@ -68,7 +70,7 @@ def _agreement(before: Strings, after: Strings) -> float:
 
 
 def _resize(
-    space: Workspace, feats: FeatureSet, start: HmmSet, labels: Strings, count: int
+    workspace: Workspace, feats: FeatureSet, start: HmmSet, labels: Strings, count: int
 ) -> tuple[Strings, list[str]]:
     """Reach `count` units by merging the most similar, or by splitting the most frequent."""
     frames, segments = np.zeros((2, len(start.units)))
@@ -87,4 +89,4 @@ def _resize(
         for name, n in zip(start.units, parts, strict=True)
         for i in range(n)
     ]
-    return split_classes(space, "resize", feats, labels, parts), names
+    return split_classes(workspace, "resize", feats, labels, parts), names

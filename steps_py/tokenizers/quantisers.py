@@ -31,15 +31,15 @@ class Codebook(Quantiser):
 
     units: Units = 64
 
-    def fit(self, space: Workspace, training: Training) -> None:
+    def fit(self, workspace: Workspace, training: Training) -> None:
         feats = FeatureSet.read(training.feats)
-        feats.require(10 * self.units, f"{space.out.name} with {self.units} units")
+        feats.require(10 * self.units, f"{workspace.out.name} with {self.units} units")
         frames = feats.sample(_CODEBOOK_FRAMES).stack()
         deviation = frames.std(axis=0) + 1e-6
         centroids = lbg(frames / deviation, self.units) * deviation
         # With one variance for all, the likeliest Gaussian is the nearest codeword.
         variances = np.tile(deviation**2, (self.units, 1))
-        _write(space, Gmm(np.ones(self.units), centroids, variances), self, training.feats)
+        _write(workspace, Gmm(np.ones(self.units), centroids, variances), self, training.feats)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -50,10 +50,10 @@ class Ubm(Quantiser):
 
     units: Units = 128
 
-    def fit(self, space: Workspace, training: Training) -> None:
-        model = space.work / "final.dubm"
-        train_ubm(space, FeatureSet.read(training.feats), self.units, model)
-        _write(space, Gmm.parse(io.BytesIO(model.read_bytes())), self, training.feats)
+    def fit(self, workspace: Workspace, training: Training) -> None:
+        model = workspace.work / "final.dubm"
+        train_ubm(workspace, FeatureSet.read(training.feats), self.units, model)
+        _write(workspace, Gmm.parse(io.BytesIO(model.read_bytes())), self, training.feats)
 
 
 def lbg(points: np.ndarray, count: int) -> np.ndarray:
@@ -72,9 +72,9 @@ def lbg(points: np.ndarray, count: int) -> np.ndarray:
     return centroids
 
 
-def _write(space: Workspace, mixture: Gmm, settings: Quantiser, feats_dir: Path) -> None:
+def _write(workspace: Workspace, mixture: Gmm, settings: Quantiser, feats_dir: Path) -> None:
     """Each Gaussian becomes a unit of one state, which is as likely to repeat as to end."""
     count = len(mixture.weights)
     gmms = [Gmm(mixture.weights[[n]], mixture.means[[n]], mixture.variances[[n]]) for n in range(count)]
     hmms = HmmSet([f"c{number + 1}" for number in range(count)], gmms, np.full((count, 2), np.log(0.5)))
-    write_tokenizer(space, hmms, settings, feats_dir)
+    write_tokenizer(workspace, hmms, settings, feats_dir)

@@ -22,7 +22,7 @@ class _Classes:
 
 
 def split_classes(
-    space: Workspace, title: str, feats: FeatureSet, segments: Strings, parts: np.ndarray
+    workspace: Workspace, title: str, feats: FeatureSet, segments: Strings, parts: np.ndarray
 ) -> Strings:
     """Split class `c` into `parts[c]` by k-means on its segments' means. Labels keep their order."""
     from sklearn.cluster import KMeans
@@ -42,7 +42,7 @@ def split_classes(
             )
         else:
             raise DataError(
-                f"too little speech for {space.out.name}: {len(points)} segments for {count} units"
+                f"too little speech for {workspace.out.name}: {len(points)} segments for {count} units"
             )
     classes = _Classes(np.concatenate(centroids), np.repeat(np.arange(len(parts)), parts), scale)
     tasks = [
@@ -50,7 +50,9 @@ def split_classes(
         for part in feats.subset(segments).shards()
     ]
     return {
-        key: string for shard in space.imap(f"{title}.split", _assign, tasks) for key, string in shard.items()
+        key: string
+        for shard in workspace.imap(f"{title}.split", _assign, tasks)
+        for key, string in shard.items()
     }
 
 

@@ -17,14 +17,14 @@ VECTORS = "vectors.scp"
 SUFFIXES = (".scp", ".ark")
 
 
-def write_kaldi_vectors(space: Folders, vectors: Iterable[tuple[str, np.ndarray]]) -> None:
+def write_kaldi_vectors(workspace: Folders, vectors: Iterable[tuple[str, np.ndarray]]) -> None:
     """Stage `vectors.scp` and `vectors.ark`. An utterance without speech has a vector of zeros."""
     places = {}
-    with (space.staging / "vectors.ark").open("wb") as file:
+    with (workspace.staging / "vectors.ark").open("wb") as file:
         for key, vector in vectors:
-            places[key] = f"{space.out.resolve()}/vectors.ark:{file.tell() + len(key.encode()) + 1}"
+            places[key] = f"{workspace.out.resolve()}/vectors.ark:{file.tell() + len(key.encode()) + 1}"
             file.write(archive_entry(key, vector.astype(np.float32)))
-    write_table(space.staging / VECTORS, places)
+    write_table(workspace.staging / VECTORS, places)
 
 
 def read_kaldi_vectors(path: Path) -> dict[str, np.ndarray]:

@@ -83,21 +83,21 @@ class Builder:
         old = Stamp.read(out)
         if old and not again and self._reuse(out, old, new):
             return out
-        space, started = Workspace(out, self.jobs), self._announce(out)
+        workspace, started = Workspace(out, self.jobs), self._announce(out)
         # A job may import any file, so shards of a failed run are kept only if no file has changed.
         new.code = code.hashes(code.all_files())
         if old:
             _clear(out, old, keep_scratch=not old.files and self._made_alike(old, new))
         new.write(out)
-        for folder in (space.work, space.staging):
+        for folder in (workspace.work, workspace.staging):
             folder.mkdir(parents=True, exist_ok=True)
-        remark = make(space) or Remark()
+        remark = make(workspace) or Remark()
         if remark.note:
             say(f"  note: {remark.note}")
         new.note, new.outside_model = remark.note, remark.outside_model
-        new.code = code.hashes(space.code | code.loaded_files())
+        new.code = code.hashes(workspace.code | code.loaded_files())
         new.seconds = round(time.monotonic() - started, 2)
-        _publish(space, new)
+        _publish(workspace, new)
         return out
 
     def build_file(self, out: Path, make: Callable[[Path], None], settings: Any, **inputs: Inputs) -> None:
@@ -214,17 +214,19 @@ def _clear(out: Path, old: Stamp, keep_scratch: bool) -> None:
         shutil.rmtree(out / SCRATCH)
 
 
-def _publish(space: Workspace, stamp: Stamp) -> None:
-    names = [str(path.relative_to(space.staging)) for path in visible_files(space.staging)]
-    _refuse_foreign(space.out, names)
-    stamp.record_files(space.staging, {name: file_hash(space.staging / name, stamp.place) for name in names})
-    stamp.write(space.out)
+def _publish(workspace: Workspace, stamp: Stamp) -> None:
+    names = [str(path.relative_to(workspace.staging)) for path in visible_files(workspace.staging)]
+    _refuse_foreign(workspace.out, names)
+    stamp.record_files(
+        workspace.staging, {name: file_hash(workspace.staging / name, stamp.place) for name in names}
+    )
+    stamp.write(workspace.out)
     for name in names:
-        (space.out / name).parent.mkdir(parents=True, exist_ok=True)
-        (space.staging / name).replace(space.out / name)
-    shutil.rmtree(space.out / SCRATCH)
+        (workspace.out / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace.staging / name).replace(workspace.out / name)
+    shutil.rmtree(workspace.out / SCRATCH)
     stamp.finished = True
-    stamp.write(space.out)
+    stamp.write(workspace.out)
 
 
 def _refuse_foreign(out: Path, names: Sequence[str]) -> None:

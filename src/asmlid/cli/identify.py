@@ -15,11 +15,15 @@ Channel = Annotated[int | None, typer.Option(min=1, metavar="N", help="From 1. D
 
 
 class Segmentation(StrEnum):
+    """The formats in which `units` prints."""
+
     ctm = "ctm"
     textgrid = "textgrid"
 
 
 class Encoding(StrEnum):
+    """The codings of a live stream without a header."""
+
     s16le = "s16le"
     mulaw = "mulaw"
     alaw = "alaw"

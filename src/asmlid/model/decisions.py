@@ -12,6 +12,8 @@ from asmlid.utils.errors import ConfigError
 
 @dataclass(frozen=True)
 class Identification:
+    """A model's answer for some audio."""
+
     language: str | None
     """The likeliest language; None if there is no speech, if it is below the threshold, or is `none`."""
     probabilities: dict[str, float]

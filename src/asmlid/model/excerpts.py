@@ -76,7 +76,7 @@ class RowExcerpts(Excerpts):
             for places in self._places[first:last]:
                 tally.add_rows({tokenizer: self._read(*place) for tokenizer, place in places.items()})
             by_stretch.append(tally.rows())
-        return [np.array(own) for own in zip(*by_stretch, strict=True)], []
+        return [np.array(rows) for rows in zip(*by_stretch, strict=True)], []
 
     def _read(self, start: int, shape: tuple[int, ...]) -> np.ndarray:
         self._file.seek(start)

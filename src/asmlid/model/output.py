@@ -20,6 +20,8 @@ _JSON_TOP = 3
 
 @dataclass(frozen=True)
 class Table:
+    """Formats answers as rows of a score file, as the top languages, or as JSON lines."""
+
     languages: list[str]
     top: int | None
     as_json: bool
@@ -44,7 +46,7 @@ class Table:
 
     def json_line(self, name: str, found: Identification, **more: object) -> str:
         """One record, with any `more` fields at its end."""
-        top = [{"language": own, "probability": round(value, 6)} for own, value in self._best(found)]
+        top = [{"language": name, "probability": round(value, 6)} for name, value in self._best(found)]
         record = {
             "utt": printable(name),
             "decision": _decision(found),

@@ -21,7 +21,7 @@ from asmlid.utils.speech import FRAME_RATE, frame_count
 
 def tokens_of(tokenizer: Tokenizer, utterances: Sequence[Speech], rate: int, form: Form) -> list[Any]:
     """What a tokenizer makes of each utterance in that form, or None where there is no speech."""
-    numbered = [(str(number), own) for number, own in enumerate(utterances)]
+    numbered = [(str(number), speech) for number, speech in enumerate(utterances)]
     if not tokenizer.features:
         found = dict(tokenizer.transform(numbered))
     else:
@@ -70,7 +70,7 @@ class Tally:
 
     def add(self, piece: Piece) -> None:
         if piece.mask.any():
-            self.add_rows({own: own(piece.samples, piece.rate, piece.mask) for own in self.tokenizers})
+            self.add_rows({run: run(piece.samples, piece.rate, piece.mask) for run in self.tokenizers})
 
     def add_rows(self, rows: Mapping[Tokenizer, np.ndarray]) -> None:
         """Count the next rows of each tokenizer."""
@@ -108,7 +108,9 @@ class Scorer:
             ]
             self.streams = [stream for member in self.members for stream in member]
             self.main = self.streams[0]
-            self.streaming = all(isinstance(own.vectorizer, PosteriorVectorizer) for own in self.streams)
+            self.streaming = all(
+                isinstance(stream.vectorizer, PosteriorVectorizer) for stream in self.streams
+            )
             """Whether audio is heard once, piece by piece. Otherwise it is held, and batches save time."""
             self._try_out()
         except (ValueError, IndexError, KeyError, FileNotFoundError) as error:
@@ -139,7 +141,7 @@ class Scorer:
         """For each stream: a row for each utterance, and the acoustic scores of any unit strings."""
         if all(isinstance(stream.vectorizer, PosteriorVectorizer) for stream in streams):
             by_utterance = [_tally(streams, speech).rows() for speech in utterances]
-            return [np.array(own) for own in zip(*by_utterance, strict=True)], []
+            return [np.array(rows) for rows in zip(*by_utterance, strict=True)], []
         held, rows, acoustic = [list(speech) for speech in utterances], [], []
         for stream in streams:
             tokens = tokens_of(stream.tokenizer, held, self.rate, stream.vectorizer.takes)
@@ -153,11 +155,15 @@ class Scorer:
         """As `score`, from each stream's rows."""
         raw, first = [], 0
         for entry, member in zip(self.manifest.members, self.members, strict=True):
-            own = slice(first, first := first + len(member))
-            scores = [classify(stream.classifier, x) for stream, x in zip(member, rows[own], strict=True)]
+            places = slice(first, first := first + len(member))
+            scores = [classify(stream.classifier, x) for stream, x in zip(member, rows[places], strict=True)]
             raw.append(
                 combine(
-                    member[0].system, scores, acoustic[own], list(entry.tokenizers), self.manifest.languages
+                    member[0].system,
+                    scores,
+                    acoustic[places],
+                    list(entry.tokenizers),
+                    self.manifest.languages,
                 )
             )
         streams = np.stack(raw, axis=1)
@@ -170,7 +176,8 @@ class Scorer:
         piece = Piece(noise, self.rate, np.ones(frame_count(len(noise), self.rate), bool))
         rows, _ = self.rows([[piece]], self.streams)
         counts = {
-            own.classifier.decision_function(x).shape[1] for own, x in zip(self.streams, rows, strict=True)
+            stream.classifier.decision_function(x).shape[1]
+            for stream, x in zip(self.streams, rows, strict=True)
         }
         languages = self.manifest.languages
         if counts != {len(set(languages))} or self.calibrator.offsets_.shape != (

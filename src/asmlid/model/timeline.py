@@ -41,7 +41,9 @@ def language_spans(scorer: Scorer, blocks: Iterable[np.ndarray], candidates: Can
         if not times:
             return []
         stretches = find_stretches(excerpts, candidates, len(times))
-        names = [candidates.decide(*own).language for own in zip(*excerpts.score(stretches), strict=True)]
+        names = [
+            candidates.decide(*scored).language for scored in zip(*excerpts.score(stretches), strict=True)
+        ]
     spans: list[TimedUnit] = []
     for (first, last), language in zip(stretches, names, strict=True):
         name = language or NONE_OF_THESE

@@ -26,13 +26,13 @@ def calibrate(
     if len({folder.name for folder in sets}) < len(sets):
         raise ConfigError("two sets have folders of the same name, which their score files would share")
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         development = Labels(dev)
         raw, languages = _read(members, development)
         truth = Scores([], languages, np.zeros(0)).columns_of(development.languages, str(members[0]))
         trials = raw, _seconds(raw, development), truth
         calibrator = Calibrator().fit(*trials)
-        save_arrays(space.staging / CALIBRATION, calibrator.to_arrays())
+        save_arrays(workspace.staging / CALIBRATION, calibrator.to_arrays())
         for folder in sets:
             labels = Labels(folder)
             streams = _read(members, labels)[0]
@@ -45,7 +45,7 @@ def calibrate(
                     values[trial_folds == fold] = without.transform(
                         streams[trial_folds == fold], seconds[trial_folds == fold]
                     )
-            Scores(labels.ids, languages, values).write(space.staging / f"{folder.name}.tsv")
+            Scores(labels.ids, languages, values).write(workspace.staging / f"{folder.name}.tsv")
 
     builder.build(
         out,

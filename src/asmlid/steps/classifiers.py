@@ -93,7 +93,7 @@ def train_classifier(
     if len(sources) > 1 and not table.get("parallel"):
         raise ConfigError("only a system with `parallel = true` takes several sets of rows")
 
-    def make(space: Workspace) -> Remark | None:
+    def make(workspace: Workspace) -> Remark | None:
         labels = Labels(data)
         languages = sorted(set(labels.languages))
         if len(languages) < 2:
@@ -101,12 +101,12 @@ def train_classifier(
         fold_of, lone = labels.folds(folds) if folds else (np.zeros(len(labels.ids), int), [])
         tasks = []
         for stream, source in enumerate(sources):
-            targets = _targets(source, space.staging, labels, languages, fold_of)
+            targets = _targets(source, workspace.staging, labels, languages, fold_of)
             for fold in [None, *(np.unique(fold_of).tolist() if folds else [])]:
-                tasks.append((table, source, targets, space.staging, stream, fold))
-        space.map("fit", _fit, tasks)
+                tasks.append((table, source, targets, workspace.staging, stream, fold))
+        workspace.map("fit", _fit, tasks)
         trained = Trained(table, languages, [source.rows for source in sources], folds)
-        write_json(space.staging / CLASSIFIER, msgspec.to_builtins(trained))
+        write_json(workspace.staging / CLASSIFIER, msgspec.to_builtins(trained))
         note = f"{listing(lone)}: only one speaker or call, so the folds share it and are too optimistic."
         return Remark(note) if lone else None
 

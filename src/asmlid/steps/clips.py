@@ -69,9 +69,11 @@ def write_clip_tables(folder: Path, measured: Sequence[Measured], rate: int) -> 
     write_json(folder / "audio.json", {"sample_rate": rate})
 
 
-def describe_audio(space: Folders) -> None:
+def describe_audio(workspace: Folders) -> None:
     """Stage what a set's own folder says of the audio in its subfolder."""
-    audio = AudioSet(space.out)
+    audio = AudioSet(workspace.out)
     # Kaldi refuses a duration of 0, which an unreadable trial would have.
-    write_table(space.staging / "utt2dur", {clip.id: clip.seconds or 1 / audio.rate for clip in audio.clips})
-    write_json(space.staging / "audio.json", {"fingerprint": fingerprint(space.out / AUDIO)})
+    write_table(
+        workspace.staging / "utt2dur", {clip.id: clip.seconds or 1 / audio.rate for clip in audio.clips}
+    )
+    write_json(workspace.staging / "audio.json", {"fingerprint": fingerprint(workspace.out / AUDIO)})

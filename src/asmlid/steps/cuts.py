@@ -34,20 +34,20 @@ def cut_trials(builder: Builder, source: Path, out: Path, settings: Calibration)
     builder.refuse_foreign(out, ["utt2spk"])
     cuts = list(_choose(audio, settings))
 
-    def make_audio(space: Workspace) -> None:
+    def make_audio(workspace: Workspace) -> None:
         from asmlid.steps.clips import write_clip_tables
 
         shards = split(cuts, [cut.seconds for cut in cuts])
-        tasks = [(shard, space.staging / f"audio.{number}.f32") for number, shard in enumerate(shards, 1)]
-        write_clip_tables(space.staging, list(chain(*space.imap("cut", _write, tasks))), audio.rate)
+        tasks = [(shard, workspace.staging / f"audio.{number}.f32") for number, shard in enumerate(shards, 1)]
+        write_clip_tables(workspace.staging, list(chain(*workspace.imap("cut", _write, tasks))), audio.rate)
 
-    def make_tables(space: Workspace) -> None:
+    def make_tables(workspace: Workspace) -> None:
         from asmlid.steps.clips import describe_audio
 
-        DataDir(utterances=[cut.utterance for cut in cuts]).write(space.staging)
-        write_table(space.staging / "utt2fold", {cut.utterance.id: cut.fold for cut in cuts})
-        write_table(space.staging / "utt2length", {cut.utterance.id: f"{cut.seconds:g}" for cut in cuts})
-        describe_audio(space)
+        DataDir(utterances=[cut.utterance for cut in cuts]).write(workspace.staging)
+        write_table(workspace.staging / "utt2fold", {cut.utterance.id: cut.fold for cut in cuts})
+        write_table(workspace.staging / "utt2length", {cut.utterance.id: f"{cut.seconds:g}" for cut in cuts})
+        describe_audio(workspace)
 
     spans = [(cut.utterance.id, [(part.id, part.start, part.end) for part in cut.parts]) for cut in cuts]
     builder.build(out / AUDIO, make_audio, digest(spans), audio=audio.audio_folder, detector=WEIGHTS)

@@ -28,22 +28,24 @@ def decode(
             f"{folder}: gives {form}, and so takes no {'--copy' if copy else '--decoder kaldi'}"
         )
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         from asmlid.steps_py import tokens
         from asmlid.utils.sets.feature_set import FeatureSet
 
         portable = tokens.Portable(tokenizer, folder)
         if form is Form.POSTERIORS:
-            tokens.write_posteriors(space, portable, AudioSet(source), copy)
+            tokens.write_posteriors(workspace, portable, AudioSet(source), copy)
             return
         inputs = FeatureSet.read(source) if tokenizer.features else AudioSet(source)
         if beams and isinstance(inputs, FeatureSet):
             from asmlid.steps_py.hmm.decode import decode_with_kaldi
 
-            shards: Any = decode_with_kaldi(space, "decode", portable.load(), inputs, space.staging, beams)
+            shards: Any = decode_with_kaldi(
+                workspace, "decode", portable.load(), inputs, workspace.staging, beams
+            )
         else:
-            shards = tokens.transform_set(space, "decode", portable, inputs)
-        _write(space, tokenizer, inputs.ids, shards)
+            shards = tokens.transform_set(workspace, "decode", portable, inputs)
+        _write(workspace, tokenizer, inputs.ids, shards)
 
     builder.build(out, make, [copy, beams], tokenizer=folder, source=_input(tokenizer, source))
 
@@ -55,7 +57,7 @@ def import_tokens(builder: Builder, folder: Path, source: Path, data: Path, out:
     if tokenizer.hears_audio:
         raise ConfigError(f"{folder}: is not the tokenizer of an external system; use `asmlid decode`")
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         given = tokenizer.read(source)
         # Each window of a long training utterance gets the tokens of the whole.
         origins = imported.table(f"{AUDIO}/utt2origin") if (data / "audio.json").exists() else {}
@@ -63,7 +65,7 @@ def import_tokens(builder: Builder, folder: Path, source: Path, data: Path, out:
         if missing := sorted(set(wholes.values()) - given.keys()):
             raise DataError(f"{source}: tokenizer {folder.name} finds no entry for {listing(missing)}")
         found = dict(tokenizer.transform((key, given[whole]) for key, whole in wholes.items()))
-        _write(space, tokenizer, list(wholes), [found])
+        _write(workspace, tokenizer, list(wholes), [found])
 
     builder.build(out, make, tokenizer.depends_on(Training(source)), tokenizer=folder, data=data)
 
@@ -77,13 +79,13 @@ def _input(tokenizer: Tokenizer, source: Path) -> Path:
 
 
 def _write(
-    space: Workspace, tokenizer: Tokenizer, ids: list[str], shards: Iterable[Mapping[str, Any]]
+    workspace: Workspace, tokenizer: Tokenizer, ids: list[str], shards: Iterable[Mapping[str, Any]]
 ) -> None:
     if Form.STRINGS in tokenizer.forms():
-        write_strings(space.staging, shards, ids, tokenizer.inventory)
+        write_strings(workspace.staging, shards, ids, tokenizer.inventory)
         return
     from asmlid.utils.sets.kaldi_vectors import write_kaldi_vectors
 
     found = {key: vector for shard in shards for key, vector in shard.items()}
     silence = np.zeros(tokenizer.vector_size())
-    write_kaldi_vectors(space, ((key, found.get(key, silence)) for key in ids))
+    write_kaldi_vectors(workspace, ((key, found.get(key, silence)) for key in ids))

@@ -35,7 +35,7 @@ class _Outcome:
     unreadable: bool
 
 
-def decode_audio(space: Workspace, data: DataDir, source: Path, settings: Data, training: bool) -> None:
+def decode_audio(workspace: Workspace, data: DataDir, source: Path, settings: Data, training: bool) -> None:
     """Training data loses its bad utterances and is cut into windows; test data keeps every trial whole."""
     by_entry = defaultdict(list)
     for utterance in data.utterances:
@@ -44,11 +44,11 @@ def decode_audio(space: Workspace, data: DataDir, source: Path, settings: Data, 
     size = math.ceil(len(recordings) / min(MOST_SHARDS, max(16, len(recordings) // 200)))
     infix = f"{separator(u.id for u in data.utterances)}w" if training else None
     tasks = [
-        (recordings[first : first + size], space.staging / f"audio.{number}.f32", settings, infix)
+        (recordings[first : first + size], workspace.staging / f"audio.{number}.f32", settings, infix)
         for number, first in enumerate(range(0, len(recordings), size), 1)
     ]
     outcomes: list[_Outcome] = [
-        outcome for shard in space.imap("read", _read_shard, tasks) for outcome in shard
+        outcome for shard in workspace.imap("read", _read_shard, tasks) for outcome in shard
     ]
     bad = {outcome.utterance.id: " ".join(outcome.fault.split()) for outcome in outcomes if outcome.fault}
 
@@ -56,7 +56,7 @@ def decode_audio(space: Workspace, data: DataDir, source: Path, settings: Data, 
     faults = {key: cause for key, cause in bad.items() if training or cause != _NO_SPEECH}
     if len(faults) > settings.max_bad_share * len(data.utterances):
         # What failed may have been a mount or a missing program, which the stamp cannot see.
-        shutil.rmtree(space.work)
+        shutil.rmtree(workspace.work)
         raise DataError(
             f"{source}: {len(faults)} of {len(data.utterances)} utterances have bad audio, more than "
             f"data.max_bad_share ({settings.max_bad_share:.0%}):\n  "
@@ -69,11 +69,12 @@ def decode_audio(space: Workspace, data: DataDir, source: Path, settings: Data, 
     }
     if len(origins) < len(parts):
         raise DataError(f"{source}: an utterance's id is also the id of another's window; rename it")
-    write_clip_tables(space.staging, [measured for _, measured, _ in parts], settings.sample_rate)
-    write_table(space.staging / "utt2origin", origins)
-    write_table(space.staging / "bad_audio", bad)
+    write_clip_tables(workspace.staging, [measured for _, measured, _ in parts], settings.sample_rate)
+    write_table(workspace.staging / "utt2origin", origins)
+    write_table(workspace.staging / "bad_audio", bad)
     write_table(
-        space.staging / "unreadable", {outcome.utterance.id: "" for outcome in outcomes if outcome.unreadable}
+        workspace.staging / "unreadable",
+        {outcome.utterance.id: "" for outcome in outcomes if outcome.unreadable},
     )
 
 

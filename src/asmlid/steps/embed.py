@@ -28,13 +28,13 @@ def embed(builder: Builder, model: Path, data_dir: Path, out: Path) -> None:
     data = read_data_dir(data_dir, labelled=False)
     read_manifest(model)
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         recordings = recordings_of(data)
         shards = split(
             recordings, [_NOMINAL_SECONDS * (len(recording.segments) or 1) for recording in recordings]
         )
-        found = space.imap("embed", _embed, [(model.absolute(), shard) for shard in shards])
-        write_kaldi_vectors(space, (pair for shard in found for pair in shard))
+        found = workspace.imap("embed", _embed, [(model.absolute(), shard) for shard in shards])
+        write_kaldi_vectors(workspace, (pair for shard in found for pair in shard))
 
     builder.build(out, make, audio_digest(data), model=model)
 

@@ -29,8 +29,8 @@ def export(builder: Builder, exp: Path, system: str, out: Path) -> None:
     )
     rate = read_json(next(decoded))["sample_rate"]
 
-    def make(space: Workspace) -> None:
-        write_bundle(space.staging, system, trained.languages, rate, members, scores / CALIBRATION)
+    def make(workspace: Workspace) -> None:
+        write_bundle(workspace.staging, system, trained.languages, rate, members, scores / CALIBRATION)
 
     builder.build(out, make, system, scores=scores, classifiers=classifiers)
 

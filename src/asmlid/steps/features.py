@@ -22,9 +22,9 @@ def train_front_end(builder: Builder, tokenizer: Tokenizer, data: Path, out: Pat
     if not front_end:
         raise ConfigError("this kind of tokenizer has no front end of its own")
 
-    def make(space: Workspace) -> None:
-        front_end.fit_front_end(space, audio)
-        write_json(space.staging / SETTINGS, tokenizer_table(front_end))
+    def make(workspace: Workspace) -> None:
+        front_end.fit_front_end(workspace, audio)
+        write_json(workspace.staging / SETTINGS, tokenizer_table(front_end))
 
     confs = sorted(path for path in CONF_DIR.glob("*.conf") if path.name != MFCC_CONF)
     builder.build(out, make, tokenizer_table(front_end), audio=audio.audio_folder, confs=confs)
@@ -34,7 +34,7 @@ def make_features(builder: Builder, data: Path, out: Path, front_end: Path | Non
     """Make a Kaldi data dir with feats.scp: MFCCs, or the features of a trained front end."""
     audio, conf = AudioSet(data), CONF_DIR / MFCC_CONF
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         from asmlid.steps_py.features import Mfcc, write_features
 
         analyse = (
@@ -42,11 +42,11 @@ def make_features(builder: Builder, data: Path, out: Path, front_end: Path | Non
             if front_end
             else Mfcc(conf, audio.rate)
         )
-        write_features(space, audio, analyse)
+        write_features(workspace, audio, analyse)
         # A tokenizer that is trained on the features keeps these, to make the same ones later.
         for path in model_files(front_end) if front_end else [conf]:
             if path.name != SETTINGS:
-                shutil.copyfile(path, space.staging / path.name)
+                shutil.copyfile(path, workspace.staging / path.name)
 
     builder.refuse_foreign(out, TABLES)
     builder.build(out, make, audio=audio.audio_folder, front_end=front_end or conf)

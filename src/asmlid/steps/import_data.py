@@ -43,12 +43,12 @@ def import_data(
         builder.build(out / AUDIO, make, made_from, again=again, detector=WEIGHTS)
     lexicons = sorted(source.glob("lexicon*.txt"))
 
-    def make_tables(space: Workspace) -> Remark | None:
+    def make_tables(workspace: Workspace) -> Remark | None:
         for path in lexicons:
-            shutil.copyfile(path, space.staging / path.name)
+            shutil.copyfile(path, workspace.staging / path.name)
         if audio:
-            return _write_tables(space, data, training)
-        kaldi_form(replace(data, recordings={}), lambda u: u.end).write(space.staging)
+            return _write_tables(workspace, data, training)
+        kaldi_form(replace(data, recordings={}), lambda u: u.end).write(workspace.staging)
         return None
 
     made_from = [tables_digest(data), [path.name for path in lexicons]]
@@ -67,10 +67,10 @@ def tables_digest(data: DataDir) -> str:
     return digest([[astuple(u) for u in data.utterances], data.recordings, data.calls])
 
 
-def _decode(space: Workspace, data: DataDir, source: Path, settings: Data, training: bool) -> None:
+def _decode(workspace: Workspace, data: DataDir, source: Path, settings: Data, training: bool) -> None:
     from asmlid.steps.decode_audio import decode_audio
 
-    decode_audio(space, data, source, settings, training)
+    decode_audio(workspace, data, source, settings, training)
 
 
 def _works_now(data: DataDir, earlier: AudioSet, rate: int) -> bool:
@@ -84,10 +84,10 @@ def _works_now(data: DataDir, earlier: AudioSet, rate: int) -> bool:
     return any(is_pipe(entry) and is_readable(entry, channel, rate) for entry, channel in entries)
 
 
-def _write_tables(space: Workspace, data: DataDir, training: bool) -> Remark | None:
+def _write_tables(workspace: Workspace, data: DataDir, training: bool) -> Remark | None:
     from asmlid.steps.clips import describe_audio
 
-    audio, given = AudioSet(space.out), {u.id: u for u in data.utterances}
+    audio, given = AudioSet(workspace.out), {u.id: u for u in data.utterances}
     seconds = {clip.id: clip.seconds for clip in audio.clips}
     utterances, prints = [], {}
     for key, value in audio.table(f"{AUDIO}/utt2origin").items():
@@ -100,12 +100,14 @@ def _write_tables(space: Workspace, data: DataDir, training: bool) -> Remark | N
                 utterance, id=key, start=start, end=start + seconds[key], text="", original=original
             )
         utterances.append(utterance)
-    kaldi_form(replace(data, utterances=utterances), lambda u: u.start + seconds[u.id]).write(space.staging)
-    write_table(space.staging / FINGERPRINTS, prints)
-    write_table(space.staging / "bad_audio", bad := audio.table(f"{AUDIO}/bad_audio"))
-    describe_audio(space)
+    kaldi_form(replace(data, utterances=utterances), lambda u: u.start + seconds[u.id]).write(
+        workspace.staging
+    )
+    write_table(workspace.staging / FINGERPRINTS, prints)
+    write_table(workspace.staging / "bad_audio", bad := audio.table(f"{AUDIO}/bad_audio"))
+    describe_audio(workspace)
     fate = "are left out" if training else "count as errors"
     note = (
         f"{len(bad)} utterance(s) of {audio.name} have bad audio or no speech and {fate}: {listing(bad, 5)}."
     )
-    return Remark(f"{note} The causes are in {space.out / 'bad_audio'}.") if bad else None
+    return Remark(f"{note} The causes are in {workspace.out / 'bad_audio'}.") if bad else None

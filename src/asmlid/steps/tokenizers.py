@@ -26,10 +26,10 @@ def train_tokenizer(
 ) -> None:
     """Train any kind of tokenizer on what it is given."""
 
-    def make(space: Workspace) -> Remark | None:
+    def make(workspace: Workspace) -> Remark | None:
         training = Training(data, feats, list(map(read_tokenizer, starts)), labels, teacher)
-        remark = tokenizer.fit(space, training)
-        write_json(space.staging / SETTINGS, tokenizer_table(tokenizer))
+        remark = tokenizer.fit(workspace, training)
+        write_json(workspace.staging / SETTINGS, tokenizer_table(tokenizer))
         return remark
 
     settings = [tokenizer_table(tokenizer), tokenizer.depends_on(Training(data))]
@@ -49,9 +49,9 @@ def train_phones(
     if missing := sorted(set(languages) - {audio.languages[key] for key, text in texts.items() if text}):
         raise ConfigError(f"{data}: has no `text` in {listing(missing)}")
 
-    def make(space: Workspace) -> None:
-        settings.fit_phones(space, audio, feats)
-        write_json(space.staging / SETTINGS, tokenizer_table(settings))
+    def make(workspace: Workspace) -> None:
+        settings.fit_phones(workspace, audio, feats)
+        write_json(workspace.staging / SETTINGS, tokenizer_table(settings))
 
     # Of all the labels, only these decide the outcome.
     transcripts = digest([texts, [audio.languages[key] for key in texts]])
@@ -66,13 +66,13 @@ def copy_tokenizer(builder: Builder, tokenizer: Tokenizer, out: Path, language: 
     name, about = tokenizer.ready_made
     source = READY_MADE / name
 
-    def make(space: Workspace) -> Remark:
+    def make(workspace: Workspace) -> Remark:
         if not language:
-            shutil.copytree(source, space.staging, copy_function=shutil.copyfile, dirs_exist_ok=True)
+            shutil.copytree(source, workspace.staging, copy_function=shutil.copyfile, dirs_exist_ok=True)
         else:
             pooled = _api(read_tokenizer(source)).load(source)
-            pooled.write_part(space, language)
-            write_json(space.staging / SETTINGS, tokenizer_table(pooled.for_languages([language])))
+            pooled.write_part(workspace, language)
+            write_json(workspace.staging / SETTINGS, tokenizer_table(pooled.for_languages([language])))
         return Remark(f"Tokenizer {name if language else out.name} is the ready-made one. {about}", True)
 
     builder.build(out, make, language, source=source)

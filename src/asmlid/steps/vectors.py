@@ -31,15 +31,15 @@ def train_vectorizer(builder: Builder, system: Settings, folder: Path, tokens: P
     vectorizer = make_vectorizer(system)
     table = {"vectorizer": system["vectorizer"]} | settings_of(vectorizer)
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         tokenizer = _fitting_tokenizer(vectorizer, folder, [tokens])
         vectorizer.attach(tokenizer)
         if vectorizer.sample_size:
             vectorizer.fit(_sample(vectorizer, tokenizer, tokens))
         if arrays := vectorizer.to_arrays():
-            save_arrays(space.staging / SCALING, arrays)
-        scaling = fingerprint(space.staging / SCALING) if arrays else ""
-        _describe(space, table, vectorizer, tokenizer, scaling)
+            save_arrays(workspace.staging / SCALING, arrays)
+        scaling = fingerprint(workspace.staging / SCALING) if arrays else ""
+        _describe(workspace, table, vectorizer, tokenizer, scaling)
 
     builder.build(out, make, table, tokenizer=folder, tokens=tokens if vectorizer.sample_size else None)
 
@@ -51,11 +51,11 @@ def vectorize(
     if len(tokens) > 1 and not windows:
         raise ConfigError("several inputs are the distorted copies of a training set, and need --windows")
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         vectorizer, tokenizer = load_vectorizer(folder, tokens)
-        _write(space, vectorizer, tokenizer, tokens, windows)
+        _write(workspace, vectorizer, tokenizer, tokens, windows)
         write_json(
-            space.staging / VECTORIZER, msgspec.to_builtins(read_description(folder, VECTORIZER, Rows))
+            workspace.staging / VECTORIZER, msgspec.to_builtins(read_description(folder, VECTORIZER, Rows))
         )
 
     builder.build(out, make, vectorizer=folder, tokens=tokens, windows=windows)
@@ -66,10 +66,10 @@ def count(builder: Builder, folder: Path, text: Path, out: Path, order: int) -> 
     vectorizer = make_vectorizer({"vectorizer": "counts", "order": order})
     table = {"vectorizer": "counts"} | settings_of(vectorizer)
 
-    def make(space: Workspace) -> None:
+    def make(workspace: Workspace) -> None:
         tokenizer = read_tokenizer(folder)
-        _write(space, vectorizer.attach(tokenizer), tokenizer, [text], None)
-        _describe(space, table, vectorizer, tokenizer, "")
+        _write(workspace, vectorizer.attach(tokenizer), tokenizer, [text], None)
+        _describe(workspace, table, vectorizer, tokenizer, "")
 
     builder.build(out, make, table, tokenizer=folder, tokens=text)
 
@@ -100,7 +100,7 @@ def _fitting_tokenizer(vectorizer: Vectorizer, folder: Path, tokens: Sequence[Pa
 
 
 def _describe(
-    space: Workspace, table: Settings, vectorizer: Vectorizer, tokenizer: Tokenizer, scaling: str
+    workspace: Workspace, table: Settings, vectorizer: Vectorizer, tokenizer: Tokenizer, scaling: str
 ) -> None:
     folder = tokenizer.folder
     rows = Rows(
@@ -112,7 +112,7 @@ def _describe(
         len(tokenizer.inventory),
         tokenizer.recognised_language(),
     )
-    write_json(space.staging / VECTORIZER, msgspec.to_builtins(rows))
+    write_json(workspace.staging / VECTORIZER, msgspec.to_builtins(rows))
 
 
 def _sample(vectorizer: Vectorizer, tokenizer: Tokenizer, source: Path) -> list[Any]:
@@ -135,7 +135,7 @@ def _read(vectorizer: Vectorizer, tokenizer: Tokenizer, source: Path) -> dict[st
 
 
 def _write(
-    space: Workspace,
+    workspace: Workspace,
     vectorizer: Vectorizer,
     tokenizer: Tokenizer,
     tokens: Sequence[Path],
@@ -144,19 +144,19 @@ def _write(
     if windows and vectorizer.takes is not Form.POSTERIORS:
         raise ConfigError(f"--windows is for unit posteriors, not {vectorizer.takes}")
     if vectorizer.takes in _MATRICES:
-        ids, blocks = _in_jobs(space, vectorizer, tokens, windows)
+        ids, blocks = _in_jobs(workspace, vectorizer, tokens, windows)
     else:
         items = _read(vectorizer, tokenizer, tokens[0])
         if not items:
             raise DataError(f"{tokens[0]}: has no utterances")
         ids, blocks = list(items), [vectorizer.transform(items.values())]
         if vectorizer.takes is Form.STRINGS:
-            np.save(space.staging / ACOUSTIC, acoustic_scores(items.values()))
-    write_rows(space.staging, ids, blocks)
+            np.save(workspace.staging / ACOUSTIC, acoustic_scores(items.values()))
+    write_rows(workspace.staging, ids, blocks)
 
 
 def _in_jobs(
-    space: Workspace, vectorizer: Vectorizer, tokens: Sequence[Path], windows: Path | None
+    workspace: Workspace, vectorizer: Vectorizer, tokens: Sequence[Path], windows: Path | None
 ) -> tuple[list[str], Iterable[Any]]:
     from asmlid.steps.windows import training_windows
     from asmlid.utils.sets.feature_set import FeatureSet
@@ -164,7 +164,7 @@ def _in_jobs(
     first, *_ = copies = [FeatureSet.read(folder) for folder in tokens]
     if windows:
         ids, spans = training_windows(AudioSet(windows), copies)
-        (space.staging / WINDOWS).touch()
+        (workspace.staging / WINDOWS).touch()
     else:
         ids, spans = (
             first.ids,
@@ -172,7 +172,9 @@ def _in_jobs(
         )
     # A row of a shard weighs 50 kB however short its window is.
     sizes = [max(sum(end - start for _, start, end in row) / 100, 2) for row in spans]
-    return ids, space.imap("vectorize", _transform, [(vectorizer, shard) for shard in split(spans, sizes)])
+    return ids, workspace.imap(
+        "vectorize", _transform, [(vectorizer, shard) for shard in split(spans, sizes)]
+    )
 
 
 def _transform(vectorizer: Vectorizer, rows: list[list[tuple[str, int, int]]]) -> Any:
