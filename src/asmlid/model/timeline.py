@@ -20,7 +20,8 @@ _LONGEST_PAUSE_SECONDS = 2
 # In nats. Short windows only propose changes. A change stays if the whole stretches beside it pay for it.
 _PROPOSAL_COST, _CHANGE_COST = 1.0, 4.0
 # Among many short stretches, some look foreign by chance. So length counts beyond what calibration gives it.
-_USUAL_SECONDS, _LENGTH_POWER = 8, 0.3
+# A long one is seldom chance, and must be found if the model knows it alone, so there length counts in full.
+_USUAL_SECONDS, _SHORT_POWER, _LONG_POWER = 8, 0.3, 1.0
 # A model that was calibrated on short trials alone is hardly surer of a long stretch. Its windows add up.
 _WINDOW_WEIGHT = 0.2
 _HELD_BYTES = 1 << 23
@@ -62,7 +63,8 @@ def find_stretches(excerpts: Excerpts, candidates: Candidates, steps: int) -> li
     stretches = _merge(list(pairwise(range(steps + 1))), best_sequence(by_step, _PROPOSAL_COST))
     while True:
         scores, seconds = excerpts.score(stretches)
-        logs = candidates.weigh(scores) * (seconds[:, None] / _USUAL_SECONDS) ** _LENGTH_POWER
+        lengths = seconds[:, None] / _USUAL_SECONDS
+        logs = candidates.weigh(scores) * lengths ** np.where(lengths > 1, _LONG_POWER, _SHORT_POWER)
         logs += _WINDOW_WEIGHT * np.add.reduceat(by_step, [first for first, _ in stretches])
         if (merged := _merge(stretches, best_sequence(logs, _CHANGE_COST))) == stretches:
             return stretches
