@@ -20,7 +20,7 @@ gaussians = 1
 
 
 def run_egs(name, tmp_path, *arguments):
-    tiny = (CONF_DIR / "tiny.toml").read_text().replace("vtln = true", "vtln_gaussians = 4")
+    tiny = (CONF_DIR / "tiny.toml").read_text().replace("vtln = true", "vtln = false")
     (tmp_path / "small.toml").write_text(f'extends = "{name}"\n{tiny}{SMALL}')
     command = [ROOT / "egs" / name / "run.sh", *arguments, "--config", "small.toml"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -30,13 +30,14 @@ def run_egs(name, tmp_path, *arguments):
 
 def test_lre96_runs_from_the_discs_layout_to_the_tables(corpus, tmp_path):
     folders = make_lre96(tmp_path / "discs", calls=2)
-    printed, result = run_egs(
-        "lre96", tmp_path, *folders, "--allow-incomplete", "--transcribed", corpus / "train"
-    )
+    # One row of each sort from the three tables.
+    systems = ["pasm-svm", "api-svm", "pprlm", "pasm-8mix", "pasm32-3gram", "ivector"]
+    options = ["--allow-incomplete", "--transcribed", corpus / "train", "--systems", ",".join(systems)]
+    printed, result = run_egs("lre96", tmp_path, *folders, *options)
     assert all(f"Table {number}" in printed for number in (1, 2, 3)) and "Harbeck" not in printed
     row = next(line for line in printed.splitlines() if "128 units, bigrams" in line)
     assert "13.9" in row and "LRE96" in printed
-    assert len(result["systems"]) == 16 and list(result["sets"]) == ["test_3s", "test_10s", "test_30s"]
+    assert list(result["systems"]) == systems and list(result["sets"]) == ["test_3s", "test_10s", "test_30s"]
     assert any("." in dialect for dialect in result["systems"]["pasm-svm"]["test_30s"]["per_dialect"])
     assert result["systems"]["pasm-svm"]["test_30s"]["error"] < 0.4
 

@@ -1,4 +1,5 @@
 import json
+import math
 import random
 
 import pytest
@@ -37,7 +38,8 @@ def test_shuffled_training_labels_give_chance(own_corpus, tmp_path):
     edit(own_corpus / "train/utt2lang", shuffle)
     run_recipe(own_corpus, tmp_path / "exp", "--systems", "default,asm-svm")
     for system in ("default", "asm-svm"):
-        assert results(tmp_path / "exp")["systems"][system]["test"]["error"] > 0.4
+        # Each language's trials stand or fall together, so the error alone is too coarse to tell.
+        assert results(tmp_path / "exp")["systems"][system]["test"]["cllr"] > 0.9 * math.log2(3)
 
 
 def test_test_labels_never_influence_scores(own_corpus, ready_made_experiment, tmp_path):
