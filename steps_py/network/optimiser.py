@@ -39,6 +39,8 @@ class Optimiser:
 
 def _orthogonalise(matrix: np.ndarray, multiply: Multiply) -> np.ndarray:
     """Push every singular value towards 1, by the quintic Newton-Schulz iteration of Jordan et al."""
+    if matrix.shape[1] > len(matrix):  # The result is the same, from the smaller of the two Gram matrices.
+        return _orthogonalise(matrix.T, multiply).T
     matrix = matrix / (np.linalg.norm(matrix) + np.float32(1e-12))
     for _ in range(4):
         gram = multiply(matrix.T, matrix)
