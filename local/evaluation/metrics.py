@@ -25,7 +25,7 @@ def measure(scores: Scores, truth: np.ndarray, resamples: Resamples) -> dict[str
     choices, ratios = scores.choices(), scores.ratios()
     wrong, known = choices != truth, truth != scores.answers.index(NONE_OF_THESE)
     is_target = scores.target_columns == truth[:, None]
-    found = {"error": resamples.rate(wrong, np.ones_like(wrong)), "language_error": resamples.average(wrong)}
+    found = decision_errors(wrong, resamples)
     if not known.all():
         found |= _rejection(scores, choices, known, resamples)
     if not known.any():
@@ -51,6 +51,11 @@ def measure(scores: Scores, truth: np.ndarray, resamples: Resamples) -> dict[str
         found["eer"] = _equal_error(ratios, is_target, resamples, (1 + wrong_alarm) / 2)
     found["cllr"] = _cllr(scores, truth, resamples)
     return found
+
+
+def decision_errors(wrong: np.ndarray, resamples: Resamples) -> dict[str, Estimate]:
+    """The share of wrong decisions: over all trials, and averaged over languages."""
+    return {"error": resamples.rate(wrong, np.ones_like(wrong)), "language_error": resamples.average(wrong)}
 
 
 def thresholds_for_precision(scores: Scores, truth: np.ndarray, resamples: Resamples) -> list[dict[str, Any]]:

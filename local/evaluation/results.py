@@ -1,14 +1,14 @@
 """Scores and labels to the content of results.json, and to the printed table."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from asmlid.local.evaluation import tables
 from asmlid.local.evaluation.intervals import Estimate, Resamples
-from asmlid.local.evaluation.metrics import measure, thresholds_for_precision, with_intervals
+from asmlid.local.evaluation.metrics import decision_errors, measure, thresholds_for_precision, with_intervals
 from asmlid.local.evaluation.scores import NONE_OF_THESE, Scores
 from asmlid.local.evaluation.trials import Trials
 from asmlid.local.voices import speakers_unknown
@@ -24,15 +24,19 @@ _CONFUSIONS_PRINTED = 5
 def evaluate(
     scores: dict[str, dict[str, Scores]],
     trials: dict[str, Trials],
-    baseline: str | None,
+    baseline: str | list[str] | None,
     open_set: bool = False,
+    papers_scores: dict[str, dict[str, Scores]] | None = None,
 ) -> Result:
     """Measure `scores[system][set]` against `trials[set]`. docs/scoring.md describes the result.
 
+    Where `baseline` lists several systems, each set's is the one with the least language error there.
     With `open_set`, trials in a language that no system has scores for are out of set, not refused.
+    `papers_scores` are those by which the papers decide, for any of the systems.
     """
-    baseline = baseline if baseline in scores else None
-    result: Result = {"baseline": baseline, "sets": {}, "systems": {system: {} for system in scores}}
+    wanted = baseline if isinstance(baseline, list) else [baseline]
+    baselines = [system for system in scores if system in wanted]
+    result: Result = {"baselines": baselines, "sets": {}, "systems": {system: {} for system in scores}}
     for name, test in trials.items():
         runs = {system: sets[name] for system, sets in scores.items() if name in sets}
         if open_set:
@@ -49,18 +53,46 @@ def evaluate(
                 | _breakdown(matched, truth, test, resamples)
                 | {"thresholds": thresholds_for_precision(matched, truth, resamples)}
             )
-        if baseline in errors:
-            base = errors.pop(baseline)
+            if own := (papers_scores or {}).get(system, {}).get(name):
+                decided = _decisions_alone(*test.match(own, f"{system} on {name}"), resamples)
+                result["systems"][system][name][tables.PAPERS_RULE] = decided
+        rivals = {system: errors[system].value for system in baselines if system in errors}
+        best = result["sets"][name]["baseline"] = min(rivals, key=rivals.__getitem__, default=None)
+        if best:
+            base = errors.pop(best)
             for system, error in errors.items():
                 result["systems"][system][name]["against_baseline"] = _compare(error, base)
-    return result
+    return {"baseline": next(iter(ranked(result, baselines)), None)} | result
+
+
+def ranked(result: Result, systems: Sequence[str]) -> list[str]:
+    """These systems by their mean language error over all test sets, the best first."""
+
+    def total(system: str) -> float:
+        runs = result["systems"][system]
+        return sum(runs[name]["language_error"] if name in runs else 1 for name in result["sets"])
+
+    return sorted(systems, key=total)
+
+
+def baseline_on(result: Result, name: str) -> str | None:
+    """The system that the others are compared with on a test set. Version 0.1.0 had one for all sets."""
+    return result["sets"][name].get("baseline", result["baseline"])
+
+
+def baseline_note(result: Result) -> str:
+    """A sentence that names the baseline, or nothing if the run had none."""
+    if len(several := result.get("baselines", ())) > 1:
+        return f"The baseline of each test set is the best there of {listing(several)}."
+    return f"The baseline is {result['baseline']}." if result["baseline"] else ""
 
 
 def format_results(result: Result) -> str:
     """A table for each test set. The systems in `result["pretrained"]`, if it is there, are marked."""
     blocks = ["\n".join(_set_lines(result, name)) for name in result["sets"]]
     legend = "In percent, but Cprimary as a cost and Cllr in bits. Brackets hold 95% intervals."
-    legend += f" The baseline is {result['baseline']}." if result["baseline"] else ""
+    legend = f"{legend} {baseline_note(result)}".rstrip()
+    legend += f"\n{tables.PAPERS_RULE_NOTE}" if tables.has_papers_rule(result) else ""
     legend += f"\n{tables.PRETRAINED_NOTE}" if result.get("pretrained") else ""
     return "\n\n".join([*blocks, legend])
 
@@ -107,11 +139,13 @@ def _set_lines(result: Result, name: str) -> Iterator[str]:
     about, measured = result["sets"][name], systems_on(result, name)
     yield f"{name}: {describe_set(about)}"
     compared = any("against_baseline" in metrics for metrics in measured.values())
-    rows = [["system", *tables.METRICS.values(), *["ratio to baseline"] * compared]]
+    columns = tables.metric_columns(measured.values())
+    ratio = f"ratio to {baseline_on(result, name) if len(result.get('baselines', ())) > 1 else 'baseline'}"
+    rows = [["system", *columns.values(), *[ratio] * compared]]
     rejections = [["system", *tables.OPEN_SET_METRICS.values()]]
     for system, metrics in measured.items():
         title = tables.marked(system, system, result)
-        cells = [tables.metric_cell(metrics, metric) for metric in tables.METRICS]
+        cells = [tables.metric_cell(metrics, metric) for metric in columns]
         rows.append([title, *cells, *tables.comparison_cells(metrics)[1:] * compared])
         rejections.append([title, *(tables.metric_cell(metrics, m, True) for m in tables.OPEN_SET_METRICS)])
     for table in [rows, rejections] if about.get("out_of_set") else [rows]:
@@ -145,21 +179,33 @@ def _describe(name: str, test: Trials) -> tuple[dict[str, Any], Resamples]:
 
 
 def _breakdown(scores: Scores, truth: np.ndarray, test: Trials, resamples: Resamples) -> dict[str, Any]:
-    answers, decisions, wrong = scores.answers, scores.decisions(), scores.choices() != truth
-    confusions: dict[str, dict[str, int]] = {}
-    pairs = Counter(zip((answers[place] for place in truth.tolist()), decisions, strict=True))
-    for (language, decision), count in sorted(pairs.items()):
-        confusions.setdefault(language, {})[decision] = count
+    answers, wrong = scores.answers, scores.choices() != truth
+    confusions = _confusions(scores, truth)
     by_language = {name: resamples.rate(wrong, truth == answers.index(name)) for name in confusions}
     labels = np.array([test.labels[key] for key in scores.ids])
     dialects = [label for label in np.unique(labels).tolist() if "." in label]
     return {
-        "no_speech": decisions.count(NO_DECISION),
+        "no_speech": scores.decisions().count(NO_DECISION),
         "per_language": {name: error.value for name, error in by_language.items()},
         "per_language_intervals": {name: error.interval() for name, error in by_language.items()},
         "per_dialect": {label: float(wrong[labels == label].mean()) for label in dialects},
         "confusions": confusions,
     }
+
+
+def _confusions(scores: Scores, truth: np.ndarray) -> dict[str, dict[str, int]]:
+    answers = scores.answers
+    confusions: dict[str, dict[str, int]] = {}
+    pairs = Counter(zip((answers[place] for place in truth.tolist()), scores.decisions(), strict=True))
+    for (language, decision), count in sorted(pairs.items()):
+        confusions.setdefault(language, {})[decision] = count
+    return confusions
+
+
+def _decisions_alone(scores: Scores, truth: np.ndarray, resamples: Resamples) -> dict[str, Any]:
+    """What can be said of scores that are no likelihoods."""
+    errors = decision_errors(scores.choices() != truth, resamples)
+    return with_intervals(errors) | {"confusions": _confusions(scores, truth)}
 
 
 def _compare(error: Estimate, base: Estimate) -> dict[str, Any]:

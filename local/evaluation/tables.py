@@ -1,6 +1,7 @@
 """Measured figures as the cells of tables, alone or beside published ones."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 METRICS = {
@@ -21,15 +22,35 @@ OPEN_SET_METRICS = {
 }
 """Those that only a test set with unknown languages has."""
 PRETRAINED_NOTE = "† uses a ready-made or pretrained model, and so has learned from other speech too."
+PAPERS_RULE = "papers_rule"
+"""The key of a system's errors when its top raw score decides, as in the papers."""
+PAPERS_RULE_NOTE = (
+    "Under papers' rule, the top raw score decides, with no calibration and no offsets for unequal data."
+)
 _NOT_IN_PERCENT = {"cllr": (1, ".2f"), "cprimary": (1, ".3f")}
 
 Rows = list[list[str]]
+
+
+def has_papers_rule(result: dict[str, Any]) -> bool:
+    """Whether any system was also measured by the papers' own decisions."""
+    return any(PAPERS_RULE in metrics for sets in result["systems"].values() for metrics in sets.values())
+
+
+def metric_columns(runs: Iterable[dict[str, Any]]) -> dict[str, str]:
+    """`METRICS`, with the papers' language error beside the calibrated one if any of these runs has it."""
+    columns = list(METRICS.items())
+    if any(PAPERS_RULE in metrics for metrics in runs):
+        columns.insert(list(METRICS).index("language_error") + 1, (PAPERS_RULE, "by papers' rule"))
+    return dict(columns)
 
 
 def metric_cell(metrics: dict[str, Any], metric: str, with_interval: bool = False) -> str:
     """One figure. Error averaged over languages, the headline, always has its interval."""
     if metrics.get(metric) is None:
         return "-"
+    if metric == PAPERS_RULE:
+        return percent_cell(metrics[metric]["language_error"], [])
     shown = with_interval or metric == "language_error"
     interval = metrics["intervals"][metric] if shown else []
     return _cell(metrics[metric], interval, *_NOT_IN_PERCENT.get(metric, (100, ".1f")))
@@ -70,6 +91,9 @@ def paper_tables(tables: list[dict[str, Any]], result: dict[str, Any]) -> list[t
             for name in result["sets"]:
                 runs = [result["systems"][entry["system"]].get(name) for entry in entries]
                 columns.append([name, *(_measured(run, table["measure"]) for run in runs)])
+                own = [run and run.get(PAPERS_RULE) for run in runs]
+                if any(own):
+                    columns.append(["by papers' rule", *(_measured(run, table["measure"]) for run in own)])
                 published = [entry.get("published", {}).get(name) for entry in entries]
                 if any(figure is not None for figure in published):
                     cells = ["" if figure is None else str(figure) for figure in published]

@@ -47,7 +47,7 @@ def write_report(
     }
     main, *others = result["systems"]
     headline = [main, *(system for system in others if system == result["baseline"])]
-    featured = list(dict.fromkeys([*headline, *sorted(others, key=lambda s: _mean_error(result, s))]))
+    featured = list(dict.fromkeys([*headline, *results.ranked(result, others)]))
     featured = featured[: plots.MOST_SYSTEMS]
     matched = {
         name: {s: test.match(scores[s][name], f"{s} on {name}") for s in featured if name in scores[s]}
@@ -83,17 +83,14 @@ def write_report(
         settings=list(_flatten(result.get("configuration", {}))),
         tables=tables,
         systems_on=results.systems_on,
+        baseline_on=results.baseline_on,
+        baseline_note=results.baseline_note,
         describe_set=results.describe_set,
         set_notes=results.set_notes,
         commonest_confusions=results.commonest_confusions,
     )
     write_text(out_dir / "report.html", page)
     return [name for image in images.values() for name in image["files"]]
-
-
-def _mean_error(result: Result, system: str) -> float:
-    runs = result["systems"][system]
-    return sum(runs[name]["language_error"] if name in runs else 1 for name in result["sets"])
 
 
 def _publish(figure: Figure, folder: Path, key: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from asmlid.local.evaluation.intervals import balanced_weights
 from asmlid.local.evaluation.metrics import error_curves
-from asmlid.local.evaluation.results import Result
+from asmlid.local.evaluation.results import Result, baseline_on
 from asmlid.local.evaluation.scores import Scores, decide, log_posteriors
 from asmlid.local.evaluation.tables import marked
 from asmlid.local.evaluation.trials import Trials
@@ -45,7 +45,7 @@ def systems_figure(result: Result, featured: list[str]) -> Figure:
                 interval = 100 * np.array(metrics["intervals"]["language_error"])
                 axes.plot(interval, [place, place], color=look["color"])
                 axes.plot(error, place, clip_on=False, **look)
-                if system == result["baseline"]:
+                if system == baseline_on(result, name):
                     axes.axvline(error, color=look["color"], linestyle=":", linewidth=1)
     _name_rows(panels, [marked(_short(system), system, result) for system in systems])
     return figure

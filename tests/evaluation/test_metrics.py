@@ -208,6 +208,46 @@ def test_comparison_is_paired():
     assert against_perfect["systems"]["old"]["test"]["against_baseline"]["ratio"] is None
 
 
+def with_errors(truth, count):
+    """Scores that take the first so many trials for the next language."""
+    return as_inputs(np.eye(4)[(truth + (np.arange(len(truth)) < count)) % 4], truth)[0]
+
+
+def test_each_set_is_compared_with_its_best_baseline():
+    truth = np.arange(40) % 4
+    errors = {"ours": (4, 4), "old": (8, 32), "new": (16, 20), "no baseline": (0, 0)}
+    scores = {
+        system: {"short": with_errors(truth, short), "long": with_errors(truth, long)}
+        for system, (short, long) in errors.items()
+    }
+    trials = dict.fromkeys(["short", "long"], as_inputs(np.eye(4)[truth], truth)[1])
+    result = evaluate(scores, trials, ["old", "new", "not run"])
+    assert [about["baseline"] for about in result["sets"].values()] == ["old", "new"]
+    assert (result["baseline"], result["baselines"]) == ("new", ["old", "new"])
+    ratios = {
+        system: [metrics.get("against_baseline", {}).get("ratio") for metrics in sets.values()]
+        for system, sets in result["systems"].items()
+    }
+    assert ratios["ours"] == pytest.approx([0.5, 0.2]) and ratios["old"] == pytest.approx([None, 1.6])
+    printed = format_results(result)
+    assert printed.index("ratio to old") < printed.index("long:") < printed.index("ratio to new")
+
+
+def test_the_papers_decisions_stand_beside_the_calibrated_ones():
+    truth = np.arange(40) % 4
+    scores = {system: {"t": with_errors(truth, 4)} for system in ("theirs", "ours")}
+    trials = {"t": as_inputs(np.eye(4)[truth], truth)[1]}
+    result = evaluate(scores, trials, None, papers_scores={"theirs": {"t": with_errors(truth, 12)}})
+    own = result["systems"]["theirs"]["t"]["papers_rule"]
+    assert (own["error"], own["confusions"]["l0"]) == (pytest.approx(0.3), {"l0": 7, "l1": 3})
+    heading, theirs, ours = format_results(result).splitlines()[1:4]
+    end = heading.index("rule") + len("rule")
+    assert (theirs[:end].split()[-1], ours[:end].split()[-1]) == ("30.0", "-")
+    rows = [{"label": system, "system": system} for system in scores]
+    table = format_paper_tables([{"title": "T", "measure": "accuracy", "rows": rows}], result)
+    assert table.replace(" ", "").splitlines()[-2:] == ["|theirs|90.0|70.0|", "|ours|90.0||"]
+
+
 @pytest.mark.parametrize("languages", [2, 3, 7, 56])
 def test_equal_scores_are_errors_and_accept_nothing(languages):
     metrics = metrics_of(np.full((4, languages), -np.log(languages)), [0, 0, 1, 1])

@@ -46,7 +46,7 @@ def test_ids_and_labels_stay_text(tmp_path):
     values = np.array([[0, 1], [0, 5], [0, 0], [0, 1.0]])
     scores = {key: {name: Scores(ids, languages, values)} for key in (system, baseline)}
     rows = [{"label": odd("row"), "system": system, "published": {name: 13.9}}]
-    result = evaluate(scores, trials, baseline) | {
+    result = evaluate(scores, trials, [baseline, system], papers_scores={system: scores[system]}) | {
         "command": odd("command"),
         "versions": {odd("program"): odd("version")},
         "configuration": {odd("table"): {"nested": {odd("key"): "<x-tag>"}}},
@@ -64,7 +64,7 @@ def test_ids_and_labels_stay_text(tmp_path):
         "en dialect set baseline path command version table key stage note marker title corpus row speaker"
     )
     assert [word for word in shown.split() if odd(word) not in page.text] == []
-    assert f"{system} †" in page.text
+    assert f"{system} †" in page.text and "by papers' rule" in page.text
     assert page.text.index(ids[1]) < page.text.index(ids[0])
     assert ids[3] not in page.text
     assert re.search(re.escape(odd("speaker")) + r"33\s+100.0%", page.text)

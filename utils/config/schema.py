@@ -30,7 +30,14 @@ class Run(Table, frozen=True):
     """What runs unless the options say otherwise."""
 
     systems: list[str] = field(default_factory=list)
-    baseline: str = "ivector"
+    baseline: str | list[str] = "ivector"
+
+    @property
+    def baselines(self) -> list[str]:
+        """The systems to compare with. On each test set, the best of those that ran is taken."""
+        return [
+            name for name in ([self.baseline] if isinstance(self.baseline, str) else self.baseline) if name
+        ]
 
 
 class Data(Table, frozen=True):

@@ -46,7 +46,7 @@ def _outdated(exp: Path, start: dict[str, Any]) -> list[Path]:
         if folder.name not in (*start["systems"], *start["members"]):
             old.append(folder)
             continue
-        old += [path for path in folder.glob("raw/*.tsv") if path.stem not in start["sets"]]
+        old += [path for path in folder.glob("raw/**/*.tsv") if path.stem not in start["sets"]]
         if folder.name not in start["systems"]:
             old += [path for path in folder.iterdir() if path.name != "raw"]
     return old

@@ -12,6 +12,8 @@ from asmlid.utils.parts import Form
 VECTORIZER, CLASSIFIER = "vectorizer.json", "classifier.json"
 PREVIOUS = "previous"
 """Where an experiment keeps its last report until a run has made a new one."""
+PAPERS = "papers"
+"""Beside raw scores: the folder of those by which the papers decide, under the same names."""
 ACOUSTIC = "acoustic.npy"
 WINDOWS = "windows"
 """Marks rows that stand for stretches of each speaker's speech, and not for each utterance."""

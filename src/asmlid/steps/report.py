@@ -20,7 +20,7 @@ from asmlid.local.evaluation.trials import Trials
 from asmlid.local.report.html import write_report
 from asmlid.local.voices import speakers_unknown
 from asmlid.steps.classifiers import load_classifier
-from asmlid.steps.descriptions import CLASSIFIER, PREVIOUS, Trained, read_description
+from asmlid.steps.descriptions import CLASSIFIER, PAPERS, PREVIOUS, Trained, read_description
 from asmlid.steps.export import vectorizers_of
 from asmlid.steps.vectors import load_vectorizer
 from asmlid.utils.audio import join
@@ -65,8 +65,8 @@ def report(
         )
     markers = ((name, _markers(folder)) for name, folder in systems.items())
 
-    baseline = config.run.baseline if config.run.baseline in systems else None
-    result: dict[str, Any] = evaluate(scores, trials, baseline, about.open_set) | {
+    papers = {name: _papers_scores(folder, parts) for name, folder in systems.items()}
+    result: dict[str, Any] = evaluate(scores, trials, config.run.baselines, about.open_set, papers) | {
         "command": about.command or builder.command,
         "versions": {"asmlid": __version__, "kaldi": kaldi_version(), "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
@@ -126,6 +126,23 @@ def _read_scores(folder: Path, parts: dict[str, tuple[AudioSet, Trials]]) -> dic
         for title, (audio, trials) in parts.items()
         if paths[title].exists() or title == audio.name
     }
+
+
+def _papers_scores(folder: Path, parts: dict[str, tuple[AudioSet, Trials]]) -> dict[str, Scores]:
+    """The scores that `apply --papers` left beside those that were calibrated. A fusion has none."""
+    members = [raw.parent for raw in sources_of(folder, "dev_scores")]
+    found = {}
+    for title, (audio, _) in parts.items() if len(members) == 1 else ():
+        raw, papers = (place / f"{audio.name}.tsv" for place in (members[0], members[0] / PAPERS))
+        # One that an earlier classifier of the same name left behind has other inputs.
+        if papers.exists() and _fingerprints(papers) == _fingerprints(raw):
+            found[title] = Scores.read(papers)
+    return found
+
+
+def _fingerprints(output: Path) -> list[str]:
+    stamp = Stamp.read(output) or Stamp()
+    return [known for inputs in stamp.sources.values() for _, known in inputs]
 
 
 def _classifiers(scores: Path) -> list[Path]:
