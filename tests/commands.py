@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 SPEECH = ROOT.parent / "shared/speech"
 ALL_SYSTEMS = [
-    *("default", "pasm-svm", "api-svm", "asm-svm", "pprlm", "pprlm-fused"),
+    *("default", "pasm-svm", "pasm-lattice", "api-svm", "asm-svm", "pprlm", "pprlm-fused"),
     *("codebook-ngram", "phone-ngram", "multigram", "fenon-ngram", "ivector"),
 ]
 

@@ -38,6 +38,7 @@ class Form(StrEnum):
     """What one part hands to the next. Parts fit if one gives a form that the next takes."""
 
     STRINGS = "unit strings"
+    LATTICES = "lattices of units"
     POSTERIORS = "unit posteriors"
     VECTOR = "one vector"
     FRAMES = "frames with a mixture of Gaussians"
@@ -45,6 +46,11 @@ class Form(StrEnum):
     DENSE = "dense rows"
     STATISTICS = "statistics of Gaussians"
     SEQUENCES = "sequences of symbols"
+
+    @property
+    def is_features(self) -> bool:
+        """Whether this is too large to store, so that a vectorizer gets features and applies the models."""
+        return self in (Form.LATTICES, Form.FRAMES)
 
 
 @dataclass(frozen=True)
@@ -242,6 +248,10 @@ class Vectorizer(ABC):
     sample_size: ClassVar[int] = 0
     """How many frames, rows or vectors `fit` wants to see."""
 
+    def window_rows(self) -> tuple[int, ...]:
+        """The lengths of the windows that training speech is cut into; with none, utterances stay whole."""
+        return ()
+
     def distorted_copies(self, hours: float) -> int:
         """How many copies of so many hours of training speech it wants."""
         return 0
@@ -277,6 +287,10 @@ class PosteriorVectorizer(Vectorizer):
     """Sums up rows of posteriors as they come, so that audio of any length takes constant memory."""
 
     takes, gives = Form.POSTERIORS, Form.DENSE
+
+    def window_rows(self) -> tuple[int, ...]:
+        """About 3, 10 and 30 s of audio at 30 ms a row. Longer rows make longer windows."""
+        return 80, 270, 800
 
     @abstractmethod
     def count(self, blocks: Iterable[np.ndarray] = ()) -> Any:

@@ -22,6 +22,7 @@ KINDS = {
     # A system that names no vectorizer gets the first that fits its other two parts.
     "vectorizer": {
         "counts": "local.vectorizers.counts:Counts",
+        "expected": "steps_py.hmm.expected_counts:ExpectedCounts",
         "symbols": "local.vectorizers.symbols:Symbols",
         "soft": "local.backends.cooccurrence:SoftSupervectors",
         "normalised": "local.vectorizers.vectors:Normalised",
@@ -32,6 +33,7 @@ KINDS = {
     "classifier": {
         "ridge": "local.backends.ridge:BalancedRidge",
         "svm": "local.backends.svm:PairwiseSvm",
+        "count-ridge": "local.backends.count_ridge:CountRidge",
         "ngram": "local.backends.ngram_lm:NgramClassifier",
         "multigram": "local.backends.multigram:MultigramClassifier",
         "gmm": "local.backends.gmm:AdaptedGmms",
@@ -43,6 +45,7 @@ PAIRS = {
     "soft": {"vectorizer": "soft", "classifier": "ridge"},
     "gmm": {"vectorizer": "statistics", "classifier": "gmm"},
     "ivector": {"vectorizer": "unchanged", "classifier": "logistic"},
+    "lattice": {"vectorizer": "expected", "classifier": "count-ridge"},
     "external": {},
 } | {name: {"classifier": name} for name in KINDS["classifier"] if name != "gmm"}
 """What a system's `kind` is short for."""

@@ -132,8 +132,10 @@ def complete_system(table: Settings, tokenizer: Tokenizer) -> Settings:
     # Where both parts have a setting, such as `order`, the classifier's default holds.
     table = table | settings_of(_make(Chain, table)) | settings_of(make_classifier(table))
     table |= settings_of(make_vectorizer(table))
-    if (table["parallel"] or table["acoustic_weight"]) and vectorizer.takes is not Form.STRINGS:
-        raise ConfigError("`parallel` and `acoustic_weight` are for systems that count unit strings")
+    if table["parallel"] and vectorizer.takes not in (Form.STRINGS, Form.LATTICES):
+        raise ConfigError("`parallel` is for systems that count unit strings or lattices")
+    if table["acoustic_weight"] and vectorizer.takes is not Form.STRINGS:
+        raise ConfigError("`acoustic_weight` is for systems that count unit strings")
     if table["parallel"] and not tokenizer.pools_recognisers:
         raise ConfigError(
             f"`parallel` cannot use `{table['tokenizer']}`, a tokenizer of another kind than api"

@@ -7,6 +7,7 @@ import numpy as np
 
 from asmlid.steps_py.hmm.model import HmmSet, expand
 from asmlid.steps_py.hmm.tokenizer import UnitLoop
+from asmlid.utils.errors import DataError
 from asmlid.utils.sets.units import UnitString
 
 # A block of scores, 384 x 512 floats, is summed while it is still in the level-2 cache.
@@ -32,7 +33,11 @@ class DenseDecoder:
 
     def log_likelihoods(self, frames: np.ndarray) -> np.ndarray:
         """(frames, pdfs), as gmm-compute-likes gives them."""
-        return np.concatenate(list(self._score(frames)))[:, np.argsort(self.order.ravel())]
+        return self.state_likelihoods(frames).transpose(0, 2, 1).reshape(len(frames), -1)
+
+    def state_likelihoods(self, frames: np.ndarray) -> np.ndarray:
+        """The same log-likelihoods as (frames, states, units)."""
+        return np.concatenate(list(self._score(frames))).reshape(-1, *self.order.shape)
 
     def decode(self, frames: np.ndarray) -> UnitString:
         if len(frames) < len(self.order):
@@ -57,6 +62,8 @@ class DenseDecoder:
         return UnitString(units, lengths, best + self.unit_cost * len(units))
 
     def _score(self, frames: np.ndarray) -> Iterator[np.ndarray]:
+        if frames.shape[1] != self.dimension:
+            raise DataError(f"the tokenizer takes {self.dimension} features a frame, not {frames.shape[1]}")
         scratch = np.empty(max(len(form) for form, _ in self.blocks) * _BLOCK_FRAMES, np.float32)
         for first in range(0, len(frames), _BLOCK_FRAMES):
             expanded = np.ascontiguousarray(expand(frames[first : first + _BLOCK_FRAMES]).T)

@@ -9,7 +9,6 @@ from msgspec import Meta
 
 from asmlid.steps_py.hmm.model import HmmSet
 from asmlid.utils.config.schema import Count, Positive
-from asmlid.utils.errors import DataError
 from asmlid.utils.parts import Form, FrontEnd, Tokenizer, Utterances
 from asmlid.utils.sets.tokenizer_dir import MFCC_CONF
 from asmlid.utils.sets.units import UnitString
@@ -21,7 +20,7 @@ Iterations = Annotated[int, Meta(ge=2)]
 class UnitLoop(Tokenizer):
     """Any unit may follow any other. The settings weight that loop, in both decoders."""
 
-    gives: ClassVar[tuple[Form, ...]] = (Form.STRINGS,)
+    gives: ClassVar[tuple[Form, ...]] = (Form.STRINGS, Form.LATTICES)
     features = "mfcc"
 
     acoustic_scale: Positive = 0.1
@@ -41,10 +40,6 @@ class UnitLoop(Tokenizer):
 
     def transform(self, utterances: Utterances) -> Iterator[tuple[str, UnitString]]:
         for key, frames in utterances:
-            if frames.shape[1] != self.hmms.dimension:
-                raise DataError(
-                    f"{self.folder} takes {self.hmms.dimension} features a frame, not {frames.shape[1]}"
-                )
             yield key, self.dense.decode(frames)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from asmlid.steps_py.hmm.decode import decode_with_kaldi
+from asmlid.steps_py.hmm.decode import Beams, decode_with_kaldi
 from asmlid.steps_py.hmm.kaldi_files import write_tokenizer
 from asmlid.steps_py.hmm.model import HmmSet
 from asmlid.steps_py.hmm.tokenizer import Hmm
@@ -58,7 +58,7 @@ class Pasm(Hmm):
     def _decode(self, workspace: Workspace, title: str, feats: FeatureSet) -> Strings:
         models = Portable(self, workspace.staging)
         if self.decoder == "kaldi":
-            shards = decode_with_kaldi(workspace, title, models.load(), feats, workspace.work)
+            shards = decode_with_kaldi(workspace, title, models, feats, workspace.work, Beams())
         else:
             shards = transform_set(workspace, title, models, feats)
         return {key: string for shard in shards for key, string in shard.items() if len(string.units)}

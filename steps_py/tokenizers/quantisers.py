@@ -46,7 +46,7 @@ class Codebook(Quantiser):
 class Ubm(Quantiser):
     """The likeliest Gaussian of a universal background model, for each frame."""
 
-    gives = (Form.STRINGS, Form.FRAMES)
+    gives = (Form.STRINGS, Form.LATTICES, Form.FRAMES)
 
     units: Units = 128
 

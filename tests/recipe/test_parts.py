@@ -21,6 +21,7 @@ from asmlid.utils.sets.kaldi_vectors import read_kaldi_vectors
 from asmlid.utils.sets.string_set import read_strings
 
 SOURCES = {Form.STRINGS: "pasm", Form.POSTERIORS: "network", Form.VECTOR: "ivector", Form.FRAMES: "ubm"}
+SOURCES[Form.LATTICES] = "pasm"
 # These two cannot be in the shared experiment. test_encoder.py and test_external.py take them the same way.
 APART = ("encoder", "external")
 PAIRS = [
@@ -38,8 +39,7 @@ def stored_tokens(experiment, tokenizer, form, name):
     if form is Form.VECTOR:
         return list(read_kaldi_vectors(folder / "vectors.scp").values())
     return [
-        rows
-        for _, rows in FeatureSet.read(experiment / "feats/mfcc" / name if form is Form.FRAMES else folder)
+        rows for _, rows in FeatureSet.read(experiment / "feats/mfcc" / name if form.is_features else folder)
     ]
 
 

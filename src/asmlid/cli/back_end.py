@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from asmlid.cli.options import ConfigName, folder_option, make_builder, path_argument, step
-from asmlid.cli.steps import Data, Out, TokenizerDir
+from asmlid.cli.steps import Data, Decoder, Out, TokenizerDir
 
 if TYPE_CHECKING:
     from asmlid.utils.config.schema import Settings
@@ -62,15 +62,28 @@ def count(
     builder: "Builder",
     tokenizer: TokenizerDir,
     text: Annotated[
-        Path, path_argument("TEXT", "Unit strings in Kaldi's text format, or a folder with `text`.")
+        Path,
+        path_argument(
+            "TEXT", "Unit strings in Kaldi's text format, or a folder with `text`. With --decoder, features."
+        ),
     ],
     out: Out,
     order: Annotated[int, typer.Option(min=1, max=3)] = 2,
+    decoder: Annotated[
+        Decoder | None, typer.Option(help="Give expected counts: over every path, or over Kaldi's lattices.")
+    ] = None,
+    acoustic_scale: Annotated[float | None, typer.Option(help="Of expected counts.")] = None,
 ) -> None:
     """Count the n-grams of unit strings, in OUT_DIR/counts.npz (scipy.sparse)."""
     from asmlid.steps import vectors
 
-    vectors.count(builder, tokenizer, text, out, order)
+    if acoustic_scale is not None and not decoder:
+        raise typer.BadParameter("--acoustic-scale is for expected counts, and needs --decoder")
+    given = {"order": order, "decoder": decoder and decoder.value, "acoustic_scale": acoustic_scale}
+    settings = {key: value for key, value in given.items() if value is not None}
+    vectors.count(
+        builder, tokenizer, text, out, {"vectorizer": "expected" if decoder else "counts"} | settings
+    )
 
 
 @app.command()

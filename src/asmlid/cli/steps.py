@@ -147,7 +147,7 @@ def decode(
     ],
     out: Out,
     decoder: Annotated[
-        Decoder, typer.Option(help="kaldi is gmm-latgen-faster, and keeps lattices.")
+        Decoder, typer.Option(help="kaldi is Kaldi's lattice search, and keeps lattices.")
     ] = Decoder.dense,
     beam: Annotated[float, typer.Option(min=1, help="For kaldi.")] = 13.0,
     lattice_beam: Annotated[float, typer.Option(min=0.1, help="For kaldi.")] = 1.0,

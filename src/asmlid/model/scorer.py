@@ -29,7 +29,7 @@ def tokens_of(tokenizer: Tokenizer, utterances: Sequence[Speech], rate: int, for
 
         with scratch_log() as log:
             frames = tokenizer.front_end(tokenizer.folder, rate)(numbered, log)
-            found = dict(frames if form is Form.FRAMES else tokenizer.transform(frames))
+            found = dict(frames if form.is_features else tokenizer.transform(frames))
     return [found.get(key) for key, _ in numbered]
 
 

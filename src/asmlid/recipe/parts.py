@@ -17,7 +17,7 @@ from asmlid.tables import hears_audio, make_tokenizer, make_vectorizer, members_
 from asmlid.utils.config.load import load_config
 from asmlid.utils.errors import ConfigError
 from asmlid.utils.files import read_json, write_json
-from asmlid.utils.parts import Corpus, Form, Needs
+from asmlid.utils.parts import Corpus, Needs
 from asmlid.utils.progress import say
 from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.stamps import Builder, digest
@@ -118,18 +118,18 @@ class _Parts:
         if tokenizer.features == "mfcc":
             self.lists["mfcc_sets"] += self.sets
         hours = sum(AudioSet(self.exp / "data" / self.plan.train).speech_seconds.values()) / 3600
-        copies, windows = vectorizer.distorted_copies(hours), vectorizer.takes is Form.POSTERIORS
+        copies, windows = vectorizer.distorted_copies(hours), bool(vectorizer.window_rows())
         streams = self.maps["streams"][member] = []
         for source in self.maps["recognisers"][name] if system["parallel"] else [name]:
             self.maps["input"][source] = self._features(name, tokenizer.features) or "data"
             self.maps["copies"][source] = max(copies, self.maps["copies"].get(source, 0))
-            if vectorizer.takes is not Form.FRAMES:
+            if not vectorizer.takes.is_features:
                 self.lists["decoded" if tokenizer.hears_audio else "imported"].append(source)
             streams.append(stream := f"{source}-{_vectorizer_name(system)}")
             self.lists["vectorizers"].append(stream)
             self.maps["system_of"][stream], self.maps["tokenizer_of"][stream] = member, source
             self.maps["tokens"][stream] = (
-                self.maps["input"][source] if vectorizer.takes is Form.FRAMES else f"decode/{source}"
+                self.maps["input"][source] if vectorizer.takes.is_features else f"decode/{source}"
             )
             self.maps["windows"][stream] = copies if windows else None
         self.lists["members"].append(member)

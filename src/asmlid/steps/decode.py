@@ -38,10 +38,10 @@ def decode(
             return
         inputs = FeatureSet.read(source) if tokenizer.features else AudioSet(source)
         if beams and isinstance(inputs, FeatureSet):
-            from asmlid.steps_py.hmm.decode import decode_with_kaldi
+            from asmlid.steps_py.hmm.decode import Beams, decode_with_kaldi
 
             shards: Any = decode_with_kaldi(
-                workspace, "decode", portable.load(), inputs, workspace.staging, beams
+                workspace, "decode", portable, inputs, workspace.staging, Beams(*beams)
             )
         else:
             shards = tokens.transform_set(workspace, "decode", portable, inputs)

@@ -23,7 +23,7 @@ from asmlid.utils.sets.string_set import read_strings
 from asmlid.utils.sets.vector_set import write_rows
 from asmlid.utils.stamps import Builder, Stamp, Workspace, fingerprint, sources_of
 
-_MATRICES = (Form.POSTERIORS, Form.FRAMES)
+_MATRICES = (Form.POSTERIORS, Form.LATTICES, Form.FRAMES)
 
 
 def train_vectorizer(builder: Builder, system: Settings, folder: Path, tokens: Path, out: Path) -> None:
@@ -61,13 +61,15 @@ def vectorize(
     builder.build(out, make, vectorizer=folder, tokens=tokens, windows=windows)
 
 
-def count(builder: Builder, folder: Path, text: Path, out: Path, order: int) -> None:
+def count(builder: Builder, folder: Path, text: Path, out: Path, settings: Settings) -> None:
     """Both steps at once for n-gram counts, which need no training."""
-    vectorizer = make_vectorizer({"vectorizer": "counts", "order": order})
-    table = {"vectorizer": "counts"} | settings_of(vectorizer)
+    vectorizer = make_vectorizer(settings)
+    table = {"vectorizer": settings["vectorizer"]} | settings_of(vectorizer)
+    expected = vectorizer.takes is Form.LATTICES
 
     def make(workspace: Workspace) -> None:
-        tokenizer = read_tokenizer(folder)
+        # Any tokenizer with units can name those of a text.
+        tokenizer = _fitting_tokenizer(vectorizer, folder, []) if expected else read_tokenizer(folder)
         _write(workspace, vectorizer.attach(tokenizer), tokenizer, [text], None)
         _describe(workspace, table, vectorizer, tokenizer, "")
 
@@ -141,8 +143,12 @@ def _write(
     tokens: Sequence[Path],
     windows: Path | None,
 ) -> None:
-    if windows and vectorizer.takes is not Form.POSTERIORS:
-        raise ConfigError(f"--windows is for unit posteriors, not {vectorizer.takes}")
+    if windows and not vectorizer.window_rows():
+        raise ConfigError("--windows is for unit posteriors, and for expected counts with `windows = true`")
+    if vectorizer.takes.is_features and not (tokens[0] / "feats.scp").exists():
+        raise DataError(
+            f"{tokens[0]}: has no feats.scp; this vectorizer takes the output of `asmlid features`"
+        )
     if vectorizer.takes in _MATRICES:
         ids, blocks = _in_jobs(workspace, vectorizer, tokens, windows)
     else:
@@ -163,7 +169,7 @@ def _in_jobs(
 
     first, *_ = copies = [FeatureSet.read(folder) for folder in tokens]
     if windows:
-        ids, spans = training_windows(AudioSet(windows), copies)
+        ids, spans = training_windows(AudioSet(windows), copies, vectorizer.window_rows())
         (workspace.staging / WINDOWS).touch()
     else:
         ids, spans = (

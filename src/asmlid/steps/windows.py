@@ -7,17 +7,16 @@ import numpy as np
 from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.feature_set import FeatureSet
 
-# Training windows are as long as trials: about 3, 10 and 30 s of audio, at 30 ms a row.
-# An encoder's rows are a third longer, and so are its windows.
-_WINDOW_ROWS = (80, 270, 800)
 _MOST_WINDOWS_OF_A_LENGTH = 48_000
 
 Span = tuple[str, int, int]
 """A feats.scp value, and the first and last-but-one row to take of it."""
 
 
-def training_windows(audio: AudioSet, copies: list[FeatureSet]) -> tuple[list[str], list[list[Span]]]:
-    """Return the utterance that each window starts in, and its spans."""
+def training_windows(
+    audio: AudioSet, copies: list[FeatureSet], lengths: tuple[int, ...]
+) -> tuple[list[str], list[list[Span]]]:
+    """Return the utterance that each window starts in, and its spans. `lengths` are in rows."""
     speakers, ids = audio.table("utt2spk"), audio.ids
     voices = defaultdict(list)
     for number, key in enumerate(ids):
@@ -31,7 +30,7 @@ def training_windows(audio: AudioSet, copies: list[FeatureSet]) -> tuple[list[st
     random = np.random.default_rng(0)
     chosen = []
     counts = np.zeros(len(streams), int)
-    for length in _WINDOW_ROWS:
+    for length in lengths:
         shorter, counts = counts, np.array([max(1, round(edges[-1] / length)) for edges in bounds])
         for language in sorted(set(languages)):
             # A voice with little audio would only repeat its window of the last length.
