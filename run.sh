@@ -115,7 +115,7 @@ if stage 7 score; then # Raw scores, their calibration and fusion, and the model
     for set in "${scored[@]}"; do
       has_rows "$system" "$set" || continue
       each rows "$exp/supervectors/" "/$set" ${streams[$system]}
-      asmlid apply ${held_out[$set]:+--held-out "$exp/data/$set"} \
+      asmlid apply ${held_out[$set]:+--held-out "$exp/data/$set"} --papers "$exp/scores/$system/raw/papers/$set.tsv" \
         "$exp/classifiers/$system" "${rows[@]}" "$exp/scores/$system/raw/$set.tsv"
     done
   done

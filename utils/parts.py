@@ -309,6 +309,8 @@ class Classifier(ABC):
     """Turns rows into a score for each language."""
 
     takes: ClassVar[tuple[Form, ...]]
+    from_papers: ClassVar[bool] = False
+    """Whether it is one of the papers'. Loaded without its array `offsets`, it then decides as they do."""
 
     n_units: int = field(default=0, metadata={"setting": False})
     """The size of the tokenizer's inventory, which the recipe fills in."""

@@ -22,6 +22,7 @@ class AdaptedGmms(LinearScores):
     """
 
     takes = (Form.STATISTICS,)
+    from_papers = True
 
     relevance: Positive = 16.0
 

@@ -164,6 +164,7 @@ class MultigramClassifier(Classifier):
     """
 
     takes = (Form.SEQUENCES,)
+    from_papers = True
 
     max_length: Count = 4
     iterations: Count = 6

@@ -38,6 +38,7 @@ class NgramClassifier(Classifier):
     """
 
     takes = (Form.COUNTS,)
+    from_papers = True
 
     order: Order = 3
     interpolation: Literal["likelihood", "discriminative"] = "likelihood"

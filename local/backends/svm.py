@@ -40,6 +40,7 @@ class PairwiseSvm(Classifier):
     """
 
     takes = (Form.COUNTS, Form.DENSE)
+    from_papers = True
 
     cost: Positive = 0.5
     svd: CountOrZero = 0

@@ -158,7 +158,7 @@ def complete_config(config: Config) -> Config:
         with _place(f"systems.{name}"):
             _check_names("system to fuse", convert(systems[name], Fusion, "").systems, chains)
     with _place("run"):
-        _check_names("system", filter(None, [*config.run.systems, config.run.baseline]), systems)
+        _check_names("system", filter(None, [*config.run.systems, *config.run.baselines]), systems)
     for name, comparison in config.tables.items():
         with _place(f"tables.{name}"):
             _check_names("system", (row.system for row in comparison.rows), systems)

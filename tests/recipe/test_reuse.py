@@ -99,7 +99,10 @@ def test_an_output_is_stale_when_its_own_code_has_changed_and_only_then(exp, tmp
             edit(package / name, lambda lines: [*lines, "CHANGED = True"])
 
     change("local/backends/ngram_lm.py", "local/backends/svm.py", "local/report/html.py", "steps/report.py")
-    raw = [f"scores/{SYSTEM}/raw/{name}.tsv" for name in ("train_cuts", "test")]
+    raw = [
+        f"scores/{SYSTEM}/raw/{name}.tsv"
+        for name in ("train_cuts", "papers/train_cuts", "test", "papers/test")
+    ]
     assert made(resume(exp, *SCORED, env=environment), exp) == [f"classifiers/{SYSTEM}", *raw]
 
     # Only the jobs of `decode` import this file.

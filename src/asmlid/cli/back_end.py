@@ -126,11 +126,15 @@ def apply(
     vectors: Vectors,
     scores: Annotated[Path, path_argument("SCORES.tsv")],
     held_out: Annotated[Path | None, folder_option("The rows' set: score each without its own fold.")] = None,
+    papers: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For a classifier of the papers: also its scores without offsets."),
+    ] = None,
 ) -> None:
     """Write a classifier's raw scores, which `calibrate` turns into log-likelihoods."""
     from asmlid.steps import classifiers
 
-    classifiers.apply(builder, classifier, vectors, scores, held_out)
+    classifiers.apply(builder, classifier, vectors, scores, held_out, papers)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -114,8 +115,18 @@ def train_classifier(
     builder.build(out, make, [table, folds], vectors=inputs, data=label_inputs(data))
 
 
-def apply(builder: Builder, folder: Path, vectors: Sequence[Path], out: Path, held_out: Path | None) -> None:
-    """Write raw scores. Trials of the set `held_out` are each scored by the classifier without their fold."""
+def apply(
+    builder: Builder,
+    folder: Path,
+    vectors: Sequence[Path],
+    out: Path,
+    held_out: Path | None,
+    papers: Path | None,
+) -> None:
+    """Write raw scores. Trials of the set `held_out` are each scored by the classifier without their fold.
+
+    A classifier of the papers also writes to `papers` the scores that it gives without its offsets.
+    """
     builder.require([folder, *vectors])
     trained, sources = read_description(folder, CLASSIFIER, Trained), [Source(path) for path in vectors]
     if len(sources) != len(trained.streams):
@@ -128,7 +139,7 @@ def apply(builder: Builder, folder: Path, vectors: Sequence[Path], out: Path, he
     if held_out and not trained.folds:
         raise ConfigError(f"{folder}: has no classifiers for --held-out; train it with --folds")
 
-    def make(path: Path) -> None:
+    def make(path: Path, offsets: bool = True) -> None:
         streams, ids = [], None
         for stream, source in enumerate(sources):
             row_ids, rows = source.read(folder / SCALING)
@@ -138,7 +149,8 @@ def apply(builder: Builder, folder: Path, vectors: Sequence[Path], out: Path, he
                 )
             ids, scores = row_ids, np.zeros((len(row_ids), len(trained.languages)))
             for fold, chosen in _by_fold(ids, held_out, trained.folds).items():
-                scores[chosen] = classify(load_classifier(folder, trained, stream, fold), rows)[chosen]
+                classifier = load_classifier(folder, trained, stream, fold, offsets)
+                scores[chosen] = classify(classifier, rows)[chosen]
             streams.append(scores)
         files = (
             [source.path / ACOUSTIC for source in sources] if trained.system.get("acoustic_weight") else []
@@ -147,16 +159,23 @@ def apply(builder: Builder, folder: Path, vectors: Sequence[Path], out: Path, he
         values = combine(trained.system, streams, list(map(np.load, files)), recognisers, trained.languages)
         Scores(ids or [], trained.languages, values).write(path, _RAW_DECIMALS)
 
-    inputs = [path for source in sources for path in source.inputs]
-    builder.build_file(
-        out, make, None, classifier=folder, vectors=inputs, data=held_out and label_inputs(held_out)
-    )
+    inputs: dict[str, Any] = {
+        "classifier": folder,
+        "vectors": [path for source in sources for path in source.inputs],
+        "data": held_out and label_inputs(held_out),
+    }
+    builder.build_file(out, make, None, **inputs)
+    if papers and make_classifier(trained.system).from_papers:
+        builder.build_file(papers, partial(make, offsets=False), "papers", **inputs)
 
 
-def load_classifier(folder: Path, trained: Trained, stream: int, fold: int | None = None) -> Classifier:
+def load_classifier(
+    folder: Path, trained: Trained, stream: int, fold: int | None = None, offsets: bool = True
+) -> Classifier:
     """One stream's classifier: that of all the rows, or that without a fold."""
     classifier = make_classifier(trained.system, trained.streams[stream].n_units)
-    return classifier.load_arrays(load_arrays(classifier_file(folder, stream, fold)))
+    arrays = load_arrays(classifier_file(folder, stream, fold))
+    return classifier.load_arrays({name: arrays[name] for name in arrays if offsets or name != "offsets"})
 
 
 def classifier_file(folder: Path, stream: int, fold: int | None = None) -> Path:
