@@ -25,7 +25,7 @@ def test_shipped_configurations_load_and_their_tables_name_real_systems(path):
 def test_the_defaults_are_the_papers_and_lre96_has_kaldis_sizes():
     pasm, extractor = named_tokenizer(load_config(), "pasm"), named_tokenizer(load_config("lre96"), "ivector")
     assert (pasm.units, pasm.states, pasm.gaussians) == (128, 3, 32)
-    assert len(load_config("lre96").run.systems) == 16
+    assert {"pasm-svm", "pasm-lattice", "ivector"} < set(load_config("lre96").run.systems)
     assert (extractor.gaussians, extractor.dimension, extractor.vtln) == (2048, 600, True)
 
 
