@@ -19,7 +19,6 @@ from asmlid.utils.speech import FRAME_RATE
 
 # A row can reach much further, but depends little on more than this many rows to each side.
 _CONTEXT_ROWS = 3
-_PANEL_COLUMNS = 96
 
 
 class NetworkFollower(Follower):
@@ -43,27 +42,3 @@ class NetworkFollower(Follower):
         dropped = max(len(energies) - (MEAN_WINDOW_FRAMES - FRAME_RATE), 0)
         self._energies, self._settled_frames = energies[dropped:], settled + count * self._stride - dropped
         return Rows(rows[:count], rows[count:])
-
-
-class PanelProducts:
-    """Products of a few rows with fixed weights, which it copies once into narrow panels.
-
-    OpenBLAS rearranges a wide matrix for every product, which for a few rows takes a third of the time.
-    """
-
-    def __init__(self) -> None:
-        self._panels: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-
-    def __call__(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        if weights.shape[1] % _PANEL_COLUMNS:
-            return rows @ weights
-        known, panels = self._panels.get(id(weights), (None, weights))
-        if known is not weights:  # In a copy of the model, an id may have passed to another matrix.
-            _, panels = self._panels[id(weights)] = weights, _as_panels(weights).copy()
-        product = np.empty((len(rows), weights.shape[1]), rows.dtype)
-        np.matmul(rows, panels, out=_as_panels(product))
-        return product
-
-
-def _as_panels(matrix: np.ndarray) -> np.ndarray:
-    return matrix.reshape(len(matrix), -1, _PANEL_COLUMNS).swapaxes(0, 1)

@@ -69,11 +69,12 @@ class Layers:
 
 def normalise(hidden: np.ndarray) -> tuple[np.ndarray, Backward]:
     """Scale each row to a mean square of 1."""
-    scale = (np.einsum("ij,ij->i", hidden, hidden)[:, None] / hidden.shape[1] + 1e-5) ** -0.5
+    width = hidden.shape[1]
+    scale = np.sqrt(width / (np.vecdot(hidden, hidden, keepdims=True) + 1e-5 * width))
     normed = hidden * scale
 
     def backward(error: np.ndarray) -> np.ndarray:
-        error -= normed * (np.einsum("ij,ij->i", error, normed)[:, None] / normed.shape[1])
+        error -= normed * (np.vecdot(error, normed, keepdims=True) / width)
         error *= scale
         return error
 

@@ -1,18 +1,17 @@
 """The trained network as a tokenizer."""
 
 from dataclasses import astuple, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
 from msgspec import Meta
 
-from asmlid.steps_py.network import tdnn
+from asmlid.steps_py.network import panels, tdnn
 from asmlid.steps_py.network.augment import warp
 from asmlid.steps_py.network.filterbank import RATE, mel_matrix, normalise, power_spectrum
-from asmlid.steps_py.network.follower import NetworkFollower, PanelProducts
-from asmlid.steps_py.network.layers import Multiply, Weights
+from asmlid.steps_py.network.follower import NetworkFollower
+from asmlid.steps_py.network.layers import Weights
 from asmlid.utils.audio import resample, sort_files
 from asmlid.utils.config.schema import Count, Positive
 from asmlid.utils.errors import ConfigError
@@ -116,7 +115,8 @@ class Network(PosteriorTokenizer):
             name: array.astype(np.float32) for name, array in load_arrays(folder / WEIGHTS).items()
         }
         self.shape = tdnn.Shape.from_arrays(self.weights)
-        self.stride, self._panels = self.shape.stride, PanelProducts()
+        self.stride = self.shape.stride
+        self._packed = panels.pack(self.weights) if panels.panels_are_faster() else self.weights
         self.sum_states = np.repeat(
             np.eye(len(self.weights["output_bias"]) // STATES, dtype=np.float32), STATES, 0
         )
@@ -133,26 +133,31 @@ class Network(PosteriorTokenizer):
         return self._rows_of(normalise(warp(power_spectrum(distort(samples, random), mask), random)[0]))
 
     def follow(self) -> NetworkFollower:
-        return NetworkFollower(partial(self._rows_of, multiply=self._panels), self.stride)
+        return NetworkFollower(self._rows_of, self.stride)
 
-    def _rows_of(self, features: np.ndarray, multiply: Multiply = np.matmul) -> np.ndarray:
-        hidden, scores = self._forward(features, multiply)
-        embedding = hidden @ self.weights["embedding"] + self.weights["embedding_bias"]
+    def _rows_of(self, features: np.ndarray) -> np.ndarray:
+        hidden, scores = self._forward(features)
+        embedding = panels.multiply(hidden, self._packed["embedding"]) + self.weights["embedding_bias"]
         return np.hstack([softmax(scores / _TEMPERATURE) @ self.sum_states, embedding])
+
+    def state_posteriors(self, piece: Piece) -> np.ndarray:
+        """(rows, STATES * units), with a row for every `stride` frames of speech."""
+        return softmax(self._forward(_features(resample(piece.samples, piece.rate, RATE), piece.mask))[1])
 
     def best_states(self, piece: Piece) -> np.ndarray:
         """The likeliest state of each frame of speech, which is that of the nearest row."""
         rows = (np.arange(piece.mask.sum()) + self.stride // 2) // self.stride
-        scores = self._forward(_features(resample(piece.samples, piece.rate, RATE), piece.mask))[1]
-        return scores.argmax(axis=1).take(rows, mode="clip")
+        return self.state_posteriors(piece).argmax(axis=1).take(rows, mode="clip")
 
     def trained_weights(self) -> Weights:
         """The weights that training changes."""
         others = {"embedding", "embedding_bias", *self.shape.to_arrays()}
         return {name: array for name, array in self.weights.items() if name not in others}
 
-    def _forward(self, features: np.ndarray, multiply: Multiply = np.matmul) -> tuple[np.ndarray, np.ndarray]:
-        return tdnn.forward(self.shape, self.weights, tdnn.splice_input(self.shape, features), multiply)
+    def _forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return tdnn.forward(
+            self.shape, self._packed, tdnn.splice_input(self.shape, features), panels.multiply
+        )
 
 
 def _features(samples: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 
 from asmlid.local.backends.cooccurrence import LAGS, SoftSupervectors, Statistics, matrix_root
 from asmlid.local.backends.ridge import BalancedRidge
-from asmlid.steps_py.network import filterbank, tdnn
+from asmlid.steps_py.network import filterbank, panels, tdnn
 from asmlid.steps_py.network.tokenizer import Network
 from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.audio import pcm16, wav_bytes
@@ -55,6 +55,17 @@ def test_a_row_depends_on_the_frames_within_its_reach_and_on_no_others(gated):
 
     heard = np.flatnonzero([(middle_row(one) != middle_row(0 * one)).any() for one in np.eye(81)])
     assert (heard[0], heard[-1]) == (40 - shape.reach, 40 + shape.reach)
+
+
+@pytest.mark.parametrize("count", [0, 1, 54, 55, 230])
+def test_products_with_packed_weights_are_plain_products(count):
+    random = np.random.default_rng(0)
+    weights = {str(width): random.standard_normal((288, width), "f") for width in (576, 288, 273)}
+    packed, inputs = panels.pack(weights), random.standard_normal((count, 288), "f")
+    assert [matrix.shape for matrix in packed.values()] == [(9, 288, 64), (9, 288, 32), (288, 273)]
+    assert packed["576"].ctypes.data % 64 == packed["288"].ctypes.data % 64 == 0
+    for name, matrix in weights.items():
+        np.testing.assert_allclose(panels.multiply(inputs, packed[name]), inputs @ matrix, atol=1e-3)
 
 
 def rows(random, count):

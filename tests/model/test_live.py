@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import asmlid as library
 from asmlid.model.decisions import Candidates
-from asmlid.steps_py.network.follower import PanelProducts
 from asmlid.utils.audio import pcm16
 from asmlid.utils.followers import RecomputingFollower
 from asmlid.utils.sets.units import Piece
@@ -185,10 +184,3 @@ def test_the_command_follows_each_channel(model_dir, speech, tmp_path):
 
 def test_raw_audio_needs_its_coding(model_dir, speech):
     assert "--encoding" in live(model_dir, pcm16(speech["de"][:8000]).tobytes(), ok=False)
-
-
-def test_products_by_panels_are_plain_products():
-    random, multiply = np.random.default_rng(0), PanelProducts()
-    rows, *matrices = (random.normal(size=size) for size in ((5, 7), (7, 192), (7, 192), (7, 100)))
-    for matrix in 2 * matrices:
-        assert multiply(rows, matrix) == pytest.approx(rows @ matrix)
