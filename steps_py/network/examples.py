@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from asmlid.steps_py.network.augment import warp
+from asmlid.steps_py.network.augment import loosen, warp
 from asmlid.steps_py.network.filterbank import RATE, normalise, power_spectrum
-from asmlid.steps_py.network.lines import CODED_SHARE, add_surroundings, pass_through_line
+from asmlid.steps_py.network.lines import CODED_SHARE, add_far_room, add_surroundings, pass_through_line
 from asmlid.steps_py.network.tdnn import NO_TARGET
 from asmlid.steps_py.network.teacher import Teacher
 from asmlid.steps_py.network.tokenizer import Network
@@ -18,6 +18,8 @@ from asmlid.utils.sets.units import Piece
 from asmlid.utils.speech import FRAME_RATE
 
 _FRAME_SAMPLES = RATE // FRAME_RATE
+# A teacher gives enough to learn from that the speech may be made harder still.
+_FAR_SHARE, _LOOSE_SHARE = 0.2, 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,8 +91,11 @@ def draw(
     coded = random.random() < CODED_SHARE
     speech, states, taught = example.read(coded)
     if not coded:
-        speech = add_surroundings(speech, sounds, random)
+        far = taught.size and random.random() < _FAR_SHARE
+        speech = add_far_room(speech, random) if far else add_surroundings(speech, sounds, random)
     energies, source = warp(power_spectrum(speech, np.ones(example.frames, bool)), random)
+    if taught.size and random.random() < _LOOSE_SHARE:
+        energies, source = loosen(energies, source, random)
     source = source[::stride]
     # A teacher's row is centred on the first of its frames, and the frames between two rows get a blend.
     row, past = np.divmod(source, example.teacher_stride)

@@ -41,6 +41,14 @@ def add_surroundings(samples: np.ndarray, sounds: np.ndarray, random: np.random.
     return samples
 
 
+def add_far_room(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Put speech so far from the microphone that its echoes are louder than it is."""
+    samples = reverberate(samples, random.uniform(0.3, 1.0), random.uniform(-14, 0), random)
+    if random.random() < 0.6:
+        return samples
+    return mix(samples, excerpt(coloured_noise(1), len(samples), random), random.uniform(15, 35))
+
+
 def pass_through_line(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Code speech with a codec drawn at random, and now and then clip it or lose packets."""
     gain = 10 ** (random.uniform(0.2, 1.1) if random.random() < 0.12 else random.uniform(-1, 0))
