@@ -4,7 +4,7 @@ python benchmarks/lines.py DATA_DIR MODEL_DIR... [--cases NAME...] [--cache DIR]
 
 DATA_DIR has one file a trial. All audio is taken at 8 kHz, and error is averaged over languages. No language
 counts as a wrong one. The codecs are those of the programs `ffmpeg` and `sox`. Nothing here is shared with
-the network's training, which has met neither AMR, Speex nor Codec 2.
+the network's training, which has met neither AMR, Speex, Codec 2 nor the radio.
 """
 
 import argparse
@@ -19,7 +19,8 @@ os.environ.update(ONE_THREAD)
 
 import numpy as np
 from calls import RATE, read_trials
-from scipy.signal import oaconvolve
+from scipy.fft import next_fast_len
+from scipy.signal import butter, hilbert, oaconvolve, sosfilt
 
 import asmlid
 from asmlid.utils.audio import pcm16
@@ -64,6 +65,17 @@ def room(samples: np.ndarray) -> np.ndarray:
     return oaconvolve(samples, (response / np.linalg.norm(response)).astype(np.float32))
 
 
+def radio(samples: np.ndarray) -> np.ndarray:
+    """A mistuned single-sideband radio: 300 to 2,400 Hz, clipped, 200 Hz too high, with hiss 15 dB down."""
+    band = butter(6, (300, 2400), "bandpass", fs=RATE, output="sos")
+    limit = samples[samples != 0].std()
+    clipped = sosfilt(band, np.clip(sosfilt(band, samples), -limit, limit))
+    analytic = hilbert(clipped, next_fast_len(len(clipped)))[: len(clipped)]
+    shifted = (analytic * np.exp(2j * np.pi * 200 / RATE * np.arange(len(clipped)))).real
+    hiss = sosfilt(band, np.random.default_rng(0).normal(size=len(samples)))
+    return shifted + hiss * (shifted[samples != 0].std() / hiss.std() / 10**0.75)
+
+
 CASES: dict[str, Change] = {
     "clean": lambda samples: samples,
     "mp3-8k": ffmpeg("libmp3lame -b:a 8k", "mp3"),
@@ -75,6 +87,7 @@ CASES: dict[str, Change] = {
     "codec2-3.2k": ffmpeg("libcodec2 -mode 3200", "codec2"),
     "pink-noise": pink_noise,
     "room": room,
+    "radio": radio,
 }
 
 
