@@ -70,11 +70,11 @@ class Layers:
 def normalise(hidden: np.ndarray) -> tuple[np.ndarray, Backward]:
     """Scale each row to a mean square of 1."""
     width = hidden.shape[1]
-    scale = np.sqrt(width / (np.vecdot(hidden, hidden, keepdims=True) + 1e-5 * width))
+    scale = np.sqrt(width / (np.vecdot(hidden, hidden)[:, None] + 1e-5 * width))
     normed = hidden * scale
 
     def backward(error: np.ndarray) -> np.ndarray:
-        error -= normed * (np.vecdot(error, normed, keepdims=True) / width)
+        error -= normed * (np.vecdot(error, normed)[:, None] / width)
         error *= scale
         return error
 
