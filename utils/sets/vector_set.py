@@ -1,6 +1,7 @@
 """What classifiers take, on disk: dense rows, sparse counts or sequences, with an utterance's id for each."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from asmlid.utils.sets.arrays import load_arrays, save_arrays
 
 
 def write_rows(folder: Path, ids: list[str], blocks: Iterable[Any]) -> None:
-    """Dense rows may come in many blocks, of which only one is in memory at a time."""
+    """Dense and sparse rows may come in many blocks, of which only one is in memory at a time."""
     write_text(folder / "ids", "".join(f"{key}\n" for key in ids))
     blocks = iter(blocks)
     first = next(blocks)
@@ -25,12 +26,9 @@ def write_rows(folder: Path, ids: list[str], blocks: Iterable[Any]) -> None:
         arrays = {"symbols": np.concatenate(first), "ends": np.cumsum([len(row) for row in first])}
         save_arrays(folder / "sequences.npz", arrays)
     else:
-        from scipy.sparse import save_npz, vstack
+        from asmlid.utils.sets.sparse_rows import write_sparse
 
-        rest = list(blocks)
-        save_npz(
-            folder / "counts.npz", vstack([first, *rest], format="csr") if rest else first, compressed=False
-        )
+        write_sparse(folder / "counts.npz", chain([first], blocks))
 
 
 def read_ids(folder: Path) -> list[str]:
@@ -39,12 +37,12 @@ def read_ids(folder: Path) -> list[str]:
 
 
 def read_matrix(folder: Path) -> Any:
-    """The rows, in the form in which they were written. Dense ones stay on disk."""
+    """The rows, in the form in which they were written. Dense and sparse ones stay on disk."""
     if (folder / "vectors.npy").exists():
         return np.load(folder / "vectors.npy", mmap_mode="r")
     if (folder / "sequences.npz").exists():
         arrays = load_arrays(folder / "sequences.npz")
         return np.split(arrays["symbols"], arrays["ends"][:-1])
-    from scipy.sparse import load_npz
+    from asmlid.utils.sets.sparse_rows import read_sparse
 
-    return load_npz(folder / "counts.npz")
+    return read_sparse(folder / "counts.npz")
