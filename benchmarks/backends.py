@@ -1,4 +1,4 @@
-"""Time and peak memory of the back ends at the size of the paper's task, on two cores.
+"""CPU time and peak memory of the back ends at the size of the paper's task, on two cores.
 
 python benchmarks/backends.py EXP_DIR [--share 0.1] [bigram trigram default multigram]
 
@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 import numba
 import numpy as np
-from measure import ASMLID, Cost, measure
+from measure import ASMLID, Cost, measure, total
 
 from asmlid.local.backends.counts import count_ngrams
 from asmlid.local.backends.multigram import Multigram
@@ -102,19 +102,18 @@ def train(scratch: Path) -> Cost:
         ["apply", "--held-out", trials, model, trials, scratch / "raw/trials.tsv"],
         ["calibrate", "--dev", trials, scratch / "raw", scratch / "scores"],
     ]
-    costs = [measure(*ASMLID, *step, cores=2) for step in steps]
-    return Cost(sum(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+    return total([measure(*ASMLID, *step, cores=2) for step in steps])
 
 
 def time_multigram(chains: np.ndarray, share: float) -> str:
     strings, _ = sample(chains[:1], round(share * MULTIGRAM_SYMBOLS / WINDOW_UNITS), seed=1)
-    start = time.perf_counter()
+    start = time.process_time()
     model = Multigram(n_units=chains.shape[1]).fit(strings)
-    fitted = time.perf_counter()
+    fitted = time.process_time()
     model.expected_counts(strings)
     return (
         f"{len(strings) * WINDOW_UNITS:,} symbols, {len(model.entries_):,} entries, "
-        f"whole fit {fitted - start:.1f} s, one EM iteration {time.perf_counter() - fitted:.1f} s"
+        f"whole fit {fitted - start:.1f} s, one EM iteration {time.process_time() - fitted:.1f} s"
     )
 
 
@@ -142,7 +141,10 @@ def main() -> None:
                     counts = count_ngrams(strings, units, 2 + (task == "trigram"))
                     write_set(folder, count, [counts], Form.COUNTS, units)
             cost = train(Path(scratch))
-        print(f"{task}: {rows:,} rows, {cost.seconds:.0f} s, {cost.megabytes / 1000:.1f} GB", flush=True)
+        print(
+            f"{task}: {rows:,} rows, {cost.cpu_seconds:.0f} s of CPU time, {cost.megabytes / 1000:.1f} GB",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

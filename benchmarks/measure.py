@@ -19,6 +19,8 @@ class Cost:
     seconds: float
     megabytes: float
     """Of all its processes together, shared pages counted once."""
+    cpu_seconds: float
+    """User and system time of all its processes, which other work on the machine changes little."""
 
 
 def measure(*command: object, cores: int | None = None, status: int = 0) -> Cost:
@@ -37,12 +39,22 @@ def measure(*command: object, cores: int | None = None, status: int = 0) -> Cost
             peak[0] = max(peak[0], _kilobytes(process.pid))
 
     threading.Thread(target=watch, daemon=True).start()
-    process.wait()
+    _, wait_status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(wait_status)
     seconds = time.perf_counter() - started
     ended.set()
     if process.returncode != status:
         sys.exit(f"failed: {command}")
-    return Cost(seconds, peak[0] / 1000)
+    return Cost(seconds, peak[0] / 1000, usage.ru_utime + usage.ru_stime)
+
+
+def total(costs: list[Cost]) -> Cost:
+    """Of commands that ran one after another."""
+    return Cost(
+        sum(cost.seconds for cost in costs),
+        max(cost.megabytes for cost in costs),
+        sum(cost.cpu_seconds for cost in costs),
+    )
 
 
 def _kilobytes(pid: int) -> int:
