@@ -19,6 +19,8 @@ from asmlid.utils.sets.string_set import Strings
 from asmlid.utils.stamps import Workspace
 
 SILENCE = "<sil>"
+MAX_HOURS = 10.0
+"""The speech that segment models train on by default: 300 frames for each of the paper's Gaussians."""
 
 _LEAST_FRAMES_PER_STATE = 5
 # A Gaussian with fewer frames keeps its parent's parameters, so a large model is safe on little speech.

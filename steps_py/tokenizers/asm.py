@@ -8,9 +8,9 @@ from msgspec import Meta
 
 from asmlid.steps_py.hmm.kaldi_files import write_tokenizer
 from asmlid.steps_py.hmm.tokenizer import Hmm
-from asmlid.steps_py.hmm.train import train_from_segments
+from asmlid.steps_py.hmm.train import MAX_HOURS, train_from_segments
 from asmlid.steps_py.tokenizers.segments import split_classes
-from asmlid.utils.config.schema import NotNegative, Units
+from asmlid.utils.config.schema import NotNegative, Positive, Units
 from asmlid.utils.parts import Training
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.string_set import Strings
@@ -29,9 +29,10 @@ class Asm(Hmm):
     units: Units = 128
     segment_frames: Annotated[float, Meta(ge=1)] = 7.0
     frame_distortion: NotNegative = 3.0
+    max_hours: Positive = MAX_HOURS
 
     def fit(self, workspace: Workspace, training: Training) -> None:
-        feats = FeatureSet.read(training.feats)
+        feats = FeatureSet.read(training.feats).sample_hours(self.max_hours)
         feats.require(5 * self.units * self.states, f"{workspace.out.name} with {self.units} units")
         deviation = _cepstra(feats.sample(100_000).stack()).std(axis=0) + 1e-6
         shards = workspace.imap(

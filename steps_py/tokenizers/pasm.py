@@ -10,10 +10,10 @@ from asmlid.steps_py.hmm.decode import Beams, decode_with_kaldi
 from asmlid.steps_py.hmm.kaldi_files import write_tokenizer
 from asmlid.steps_py.hmm.model import HmmSet
 from asmlid.steps_py.hmm.tokenizer import Hmm
-from asmlid.steps_py.hmm.train import train_from_segments
+from asmlid.steps_py.hmm.train import MAX_HOURS, train_from_segments
 from asmlid.steps_py.tokenizers.segments import merge_similar, split_classes
 from asmlid.steps_py.tokens import Portable, transform_set
-from asmlid.utils.config.schema import Count, Units
+from asmlid.utils.config.schema import Count, Positive, Units
 from asmlid.utils.parts import Corpus, Needs, Training
 from asmlid.utils.progress import say
 from asmlid.utils.sets.feature_set import FeatureSet
@@ -31,6 +31,7 @@ class Pasm(Hmm):
     rounds: Count = 1
     converged: Annotated[float, Meta(gt=0, le=1)] = 0.95
     decoder: Literal["kaldi", "dense"] = "kaldi"
+    max_hours: Positive = MAX_HOURS
 
     def starts_from(self) -> dict[str, type]:
         return {self.start: Hmm}
@@ -39,11 +40,10 @@ class Pasm(Hmm):
         return Needs(features="mfcc", start=self.start, decoder=self.decoder)
 
     def fit(self, workspace: Workspace, training: Training) -> None:
-        feats = FeatureSet.read(training.feats)
+        feats = FeatureSet.read(training.feats).subset(training.labels).sample_hours(self.max_hours)
         feats.require(5 * self.units * self.states, f"{workspace.out.name} with {self.units} units")
-        labels, names = _resize(
-            workspace, feats, HmmSet.read(training.start.folder), training.labels, self.units
-        )
+        labels = {key: training.labels[key] for key in feats.entries}
+        labels, names = _resize(workspace, feats, HmmSet.read(training.start.folder), labels, self.units)
         for number in range(1, self.rounds + 1):
             hmms, _ = train_from_segments(workspace, f"round{number}", feats, labels, names, self)
             write_tokenizer(workspace, hmms, self, training.feats)

@@ -55,9 +55,13 @@ class FeatureSet:
         seconds = [self.frames[key] / FRAME_RATE for key in self.entries]
         return [self.subset(ids) for ids in split(list(self.entries), seconds, most)]
 
-    def sample(self, frames: int) -> "FeatureSet":
+    def sample(self, frames: float) -> "FeatureSet":
         """A fixed random choice of whole utterances, with about that many frames."""
         return self.subset(sample(list(self.entries), [self.frames[key] for key in self.entries], frames))
+
+    def sample_hours(self, hours: float) -> "FeatureSet":
+        """As `sample`, for so many hours of speech."""
+        return self.sample(3600 * FRAME_RATE * hours)
 
     def stack(self) -> np.ndarray:
         return np.concatenate([matrix for _, matrix in self])
