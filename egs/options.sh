@@ -10,8 +10,9 @@ usage() {
 
 # split_options FOLDER_COUNT 'OPTIONS WITH A VALUE' 'FLAGS' "$@"
 # Fills the arrays `folders`, `prepare` (the options named) and `rest` (all others). --data sets $data.
+# The count may be a range, such as 0-1.
 split_options() {
-  local count=$1 valued=" --data $2 " flags=" $3 " name
+  local fewest=${1%-*} most=${1#*-} valued=" --data $2 " flags=" $3 " name
   shift 3
   folders=() prepare=() rest=()
   while (($#)); do
@@ -25,12 +26,12 @@ split_options() {
       shift
     elif [[ $1 == -* && $flags == *" $1 "* ]]; then
       prepare+=("$1")
-    elif [[ $1 != -* ]] && ((${#folders[@]} < count && ${#rest[@]} == 0)); then
+    elif [[ $1 != -* ]] && ((${#folders[@]} < most && ${#rest[@]} == 0)); then
       folders+=("$1")
     else
       rest+=("$1")
     fi
     shift
   done
-  ((${#folders[@]} == count)) || usage 2 >&2
+  ((${#folders[@]} >= fewest)) || usage 2 >&2
 }

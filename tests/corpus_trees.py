@@ -1,5 +1,8 @@
 """Small corpora of synthetic speech, laid out like the real ones."""
 
+import os
+import subprocess
+
 import numpy as np
 import soundfile
 
@@ -78,3 +81,22 @@ def make_ogi(root, languages=("english", "german"), calls=4, test_calls=2, call_
     for part, lines in lists.items():
         (corpus / "trn_test" / f"{part}.lst").write_text("".join(lines))
     return corpus
+
+
+def git(folder, *arguments):
+    command = ["git", "-C", folder, "-c", "user.name=asmlid", "-c", "user.email=", *arguments]
+    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout.strip()
+
+
+def serve_sample(folder):
+    """Make the folder a repository, and return the environment in which it stands for the public sample."""
+    git(folder, "init")
+    for setting in ("allowFilter", "allowAnySHA1InWant"):
+        git(folder, "config", f"uploadpack.{setting}", "true")
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "Add clips")
+    return os.environ | {
+        "CV_SAMPLE_URL": folder.as_uri(),
+        "CV_SAMPLE_COMMIT": git(folder, "rev-parse", "HEAD"),
+    }
