@@ -11,7 +11,7 @@ from asmlid.utils.errors import AsmlidError, AudioError
 if TYPE_CHECKING:
     from asmlid.model.api import Call, Identification, Model, TimedUnit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AsmlidError", "AudioError", "Call", "Identification", "Model", "TimedUnit", "load"]
 
 
