@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from asmlid.cli.options import ConfigName, Force, JobCount, Launcher, folder_option, make_builder
+from asmlid.utils.caller import ON_PATH
 
 app = typer.Typer()
 
@@ -65,6 +67,8 @@ def run(
     Stages: 0 data, 1 features, 2 phones, 3 units, 4 decode, 5 supervectors,
     6 classifiers, 7 score, 8 report.
     """
+    found = shutil.which("asmlid")
+    os.environ[ON_PATH] = "1" if found and Path(found).resolve() == Path(sys.argv[0]).resolve() else ""
     # The script must find this installation of asmlid, whatever is on PATH.
     script = f'asmlid() {{ {shlex.quote(sys.executable)} -P -m asmlid "$@"; }}; source "$0" "$@"'
     os.execvp("bash", ["bash", "-c", script, str(_RUN_SH), *sys.argv[2:]])

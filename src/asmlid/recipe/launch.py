@@ -11,6 +11,7 @@ from asmlid.recipe.plan import CONFIG, LAST_STAGE, LOCK, PLANNED, RUN, Plan
 from asmlid.recipe.shell import assignments
 from asmlid.steps.import_data import audio_digest, tables_digest
 from asmlid.tables import complete_config, hears_audio, make_tokenizer, members_of
+from asmlid.utils.caller import CALLER_DIRECTORY
 from asmlid.utils.config.load import load_config, unknown
 from asmlid.utils.config.schema import Config
 from asmlid.utils.datadir import DataDir
@@ -21,6 +22,7 @@ from asmlid.utils.parts import Tokenizer, Training
 from asmlid.utils.stamps import digest
 
 _FUNCTIONS = Path(__file__).parents[1] / "utils/recipe.sh"
+_UNITS_STAGE = 3
 
 
 def launch(options: Options, directory: Path) -> str:
@@ -70,6 +72,7 @@ def launch(options: Options, directory: Path) -> str:
             f"source {quote(str(_FUNCTIONS))}",
             assignments(variables),
             f"export {' '.join(name for name in variables if name.startswith('ASMLID_'))}",
+            f"export {CALLER_DIRECTORY}=$(pwd -P)",
             f'cd {quote(str(directory))}\nmkdir -p "$exp"\nexec {LOCK}>>"$exp/.lock"',
             f'asmlid start-run "$exp" <<<{quote(msgspec.json.encode(start).decode())}',
         ]
@@ -111,7 +114,7 @@ def _check_tools(plan: Plan, tokenizers: list[Tokenizer], first_stage: int) -> N
         kaldi_binary(name)
     for tokenizer in tokenizers:
         # Later stages run on the stored layers, and so need no checkpoint and no network.
-        if first_stage <= 3:
+        if first_stage <= _UNITS_STAGE:
             tokenizer.check()
         if not tokenizer.hears_audio:
             for name in filter(None, [plan.train, plan.dev, *plan.tests]):

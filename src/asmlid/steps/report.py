@@ -21,6 +21,7 @@ from asmlid.local.report.html import write_report
 from asmlid.local.voices import speakers_unknown
 from asmlid.steps.classifiers import load_classifier
 from asmlid.steps.descriptions import CLASSIFIER, PAPERS, PREVIOUS, Trained, read_description
+from asmlid.steps.example import example_lines
 from asmlid.steps.export import vectorizers_of
 from asmlid.steps.vectors import load_vectorizer
 from asmlid.utils.audio import join
@@ -91,7 +92,13 @@ def report(
     write_json(out / "results.json", result)
     _forget_previous(out / PREVIOUS)
     sections = [format_results(result), format_paper_tables(result["tables"], result), "\n".join(notes)]
-    print("", *filter(None, sections), f"Report: {out / 'report.html'}", sep="\n\n")
+    sections.append(f"Report: {out / 'report.html'}")
+    # A command comes from a run of the recipe, whose first system with audio has just been exported.
+    if about.command and (out / "model/model.json").exists():
+        sections.append(
+            example_lines(out, AudioSet(tests[0]), read_json(out / "model/model.json")["languages"])
+        )
+    print("", *filter(None, sections), sep="\n\n")
 
 
 def _titled_trials(audio: AudioSet) -> dict[str, tuple[AudioSet, Trials]]:
