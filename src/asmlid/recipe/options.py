@@ -7,6 +7,7 @@ from typing import Any
 
 from asmlid.recipe.plan import RUN, read_run
 from asmlid.utils.errors import ConfigError
+from asmlid.utils.progress import say
 
 Options = dict[str, Any]
 """By parameter name, those options that were given."""
@@ -25,8 +26,10 @@ def resolve(arguments: Sequence[str], parse: Callable[[Sequence[str]], Options])
     has_data = any(name in options for name in DATA)
     if has_data and "train" not in options:
         raise ConfigError("--train is missing; give every data option again, or none to keep the last run's")
-    resumes = not has_data and ("exp" in options or options.get("stage"))
-    exp = options.setdefault("exp", directory / ("exp/run" if has_data else "exp/demo"))
+    resumes = not has_data and ("exp" in options or "stage" in options)
+    exp = options["exp"] = options.get("exp") or _usual_experiment(directory, has_data, resumes)
+    if resumes and options.get("stage") and not (exp / RUN).exists():
+        raise ConfigError(f"{exp} has no run to go on with; name one with --exp, or start from --stage 0")
     if resumes and (exp / RUN).exists():
         last = read_run(exp)
         earlier = _absolute(parse(shlex.split(last["command"])[2:]), Path(last["directory"]))
@@ -46,6 +49,20 @@ def command_line(options: Options, directory: Path) -> str:
                 item = item.relative_to(directory)
             words += [flag] if item is True else [flag, str(item)]
     return shlex.join(words)
+
+
+def _usual_experiment(directory: Path, has_data: bool, resumes: bool) -> Path:
+    """Where a run without --exp goes. One that resumes takes whichever of the two places was used last."""
+    own, demo = directory / "exp/run", directory / "exp/demo"
+    if has_data:
+        return own
+    if resumes and (used := [exp for exp in (own, demo) if (exp / RUN).exists()]):
+        last = max(used, key=lambda exp: (exp / RUN).stat().st_mtime_ns)
+        say(f"Going on with {last.relative_to(directory)}")
+        return last
+    if (own / RUN).exists():
+        say("Without data options this is the demo. To go on with your own data, add: --exp exp/run")
+    return demo
 
 
 def _absolute(options: Options, directory: Path) -> Options:
