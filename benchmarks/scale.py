@@ -2,8 +2,8 @@
 
 python benchmarks/scale.py DATA_DIR SCRATCH_DIR [--hours 4 40] [options of run.sh]
 
-The speech of DATA_DIR is repeated at other speeds, as 10-minute recordings of new speakers, which the
-recipe cuts into windows. The hours are those of the recordings, pauses included.
+The speech of DATA_DIR is repeated at other speeds, as 10-minute mu-law recordings of new speakers,
+which the recipe cuts into windows. The hours are those of the recordings, pauses included.
 """
 
 import argparse
@@ -38,9 +38,8 @@ def write_corpus(speech: dict[str, np.ndarray], hours: float, folder: Path) -> N
         language, key = list(speech)[number % len(speech)], f"call{number:05d}"
         speed, samples = round(random.uniform(0.9, 1.1), 2), speech[language]
         places = random.integers(len(samples)) + np.arange(round(RECORDING_SECONDS * RATE * speed))
-        soundfile.write(
-            folder / f"{key}.wav", resample(samples.take(places, mode="wrap"), RATE * speed, RATE), RATE
-        )
+        call = resample(samples.take(places, mode="wrap"), RATE * speed, RATE)
+        soundfile.write(folder / f"{key}.wav", call.clip(-1, 1), RATE, "ULAW")
         data.recordings[key] = str(folder / f"{key}.wav")
         data.utterances.append(Utterance(key, key, key, language))
     data.write(folder)
@@ -68,18 +67,16 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path, help="a new folder; it is deleted at the end")
     parser.add_argument("--hours", type=float, nargs=2, default=[4, 40])
-    parser.add_argument("--keep", action="store_true", help="keep the scratch folder and its experiments")
     options, recipe_options = parser.parse_known_args()
 
     options.scratch.mkdir()
-    folders = [options.scratch.absolute() / f"{hours:g}h" for hours in options.hours]
-    speech = speech_by_language(options.data)
-    for hours, folder in zip(options.hours, folders, strict=True):
+    speech, costs = speech_by_language(options.data), []
+    for hours in options.hours:
+        folder = options.scratch.absolute() / f"{hours:g}h"
         write_corpus(speech, hours, folder / "train")
-    del speech
-    costs = [run_stages(folder, recipe_options) for folder in folders]
-    if not options.keep:
-        shutil.rmtree(options.scratch)
+        costs.append(run_stages(folder, recipe_options))
+        shutil.rmtree(folder)
+    options.scratch.rmdir()
     for stage, small, large in [*zip(STAGES, *costs, strict=True), ("all", *map(total, costs))]:
         slower, larger = large.cpu_seconds / small.cpu_seconds, large.megabytes / max(small.megabytes, 1)
         print(
