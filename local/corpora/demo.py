@@ -23,17 +23,30 @@ SPEAKERS = {
 }
 _ESPEAK_NAMES = {"en": "en-us", "zh-CN": "cmn"}
 _LEAST_SECONDS = 6
+# An utterance begins and ends with up to this much silence.
+_EDGE_SECONDS = 0.35
 
 
 def prepare_demo(
-    out_dir: Path, *, languages: Sequence[str] = (), train_utterances: int = 20, test_utterances: int = 8
+    out_dir: Path,
+    *,
+    languages: Sequence[str] = (),
+    train_utterances: int = 20,
+    test_utterances: int = 8,
+    test_seconds: float | None = None,
 ) -> dict[str, Path]:
-    """Write `train` and `test`, with that many utterances a language, and return the two folders."""
+    """Write `train` and `test`, with that many utterances a language, and return the two folders.
+
+    With `test_seconds`, each trial is a stretch of just that length, and has no text.
+    """
     say("The demo's speech is synthetic (eSpeak NG). Its error rates say nothing about real speech.")
     sets = {"train": DataDir(), "test": DataDir()}
     for language in progress(choose_languages(LANGUAGES, languages), "Speaking"):
         for part, size in (("train", train_utterances), ("test", test_utterances)):
-            for number, (speaker, text, samples) in enumerate(speak_utterances(language, part, size)):
+            spoken = speak_utterances(language, part, size)
+            if part == "test" and test_seconds:
+                spoken = _stretches(language, size, test_seconds)
+            for number, (speaker, text, samples) in enumerate(spoken):
                 key = f"{speaker}-{language}-{number:04d}"
                 path = out_dir.resolve() / "audio" / f"{key}.wav"
                 _write_if_changed(path, wav_bytes(samples, RATE))
@@ -64,11 +77,20 @@ def sentences(language: str, part: str) -> list[str]:
     return lines[:cut] if part == "train" else lines[cut:]
 
 
+def _stretches(language: str, size: int, seconds: float) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Each starts at a random place, so that trials of one sentence differ."""
+    rng, length = np.random.default_rng(zlib.crc32(language.encode())), round(seconds * RATE)
+    for speaker, _, samples in speak_utterances(language, "test", size, seconds + 2 * _EDGE_SECONDS):
+        edge = int(_EDGE_SECONDS * RATE)
+        start = rng.integers(edge, max(len(samples) - edge - length, edge) + 1)
+        yield speaker, "", samples[start : start + length]
+
+
 def _speak(
     synthesizer: Synthesizer, voice: str, script: Iterator[str], seconds: float, rng: np.random.Generator
 ) -> tuple[str, np.ndarray]:
     def pause() -> np.ndarray:
-        return np.zeros(int(rng.uniform(0.1, 0.35) * RATE), np.float32)
+        return np.zeros(int(rng.uniform(0.1, _EDGE_SECONDS) * RATE), np.float32)
 
     words_per_minute, pitch = int(rng.integers(145, 200)), int(rng.integers(35, 66))
     said, blocks = [], [pause()]

@@ -82,6 +82,15 @@ def test_demo_is_the_same_again_and_leaves_its_audio_alone(tmp_path, capsys):
     assert "synthetic" in capsys.readouterr().err
 
 
+def test_demo_trials_can_be_cut_short(tmp_path):
+    folders = prepare_demo(
+        tmp_path, languages=["de"], train_utterances=1, test_utterances=3, test_seconds=1.5
+    )
+    test = read_data_dir(folders["test"])
+    trials = [read_audio(Path(path), 8000) for path in test.recordings.values()]
+    assert [len(samples) for samples in trials] == [12000] * 3 and not any(u.text for u in test.utterances)
+
+
 def test_common_voice_trials_are_cut_from_unseen_speakers(common_voice, tmp_path):
     sets = read_all(prepare_commonvoice(common_voice, tmp_path, durations=[3, 30, 60]))
     sizes = {name: len(data.utterances) for name, data in sets.items()}

@@ -111,11 +111,17 @@ def prepare_demo(
     languages: Languages = "",
     train_utterances: Annotated[int, typer.Option(min=1, help="For each language; 6-10 s each.")] = 20,
     test_utterances: Annotated[int, typer.Option(min=1, help="For each language.")] = 8,
+    test_seconds: Annotated[
+        float | None,
+        typer.Option(min=0.5, max=600, help="Cut each trial to this length.", show_default="6-10"),
+    ] = None,
 ) -> None:
     """Make data dirs of synthetic speech in twelve languages."""
     from asmlid.steps.demo import synthesise
 
-    synthesise(make_builder(nj=1), out_dir, _items(languages), train_utterances, test_utterances)
+    synthesise(
+        make_builder(nj=1), out_dir, _items(languages), train_utterances, test_utterances, test_seconds
+    )
 
 
 @app.command()
