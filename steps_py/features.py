@@ -54,9 +54,13 @@ def spoken_pieces(audio: Audio) -> Iterator[tuple[str, Piece]]:
     return ((key, piece) for key, speech in audio for piece in speech if piece.mask.any())
 
 
-def kaldi_wav(piece: Piece) -> bytes:
-    """A piece at a standard level, so that quiet audio loses nothing to 16 bits, with a fixed dither."""
-    samples = piece.samples * (0.5 / np.abs(piece.samples).max())
+def kaldi_wav(piece: Piece, keep_level: bool = False) -> bytes:
+    """A piece at a standard level, so that quiet audio loses nothing to 16 bits, with a fixed dither.
+
+    With `keep_level`, it is only turned down if it would clip.
+    """
+    peak = np.abs(piece.samples).max()
+    samples = piece.samples * (1 / max(peak, 1) if keep_level else 0.5 / peak)
     return wav_bytes(samples + _dither(piece.rate)[: len(samples)], piece.rate)
 
 

@@ -83,7 +83,7 @@ class Needs:
     decoder: str = "dense"
     """Otherwise, the decoder by which `start` makes the labels."""
     teacher: str = ""
-    """The tokenizer that it learns to imitate."""
+    """The tokenizer that it learns to imitate, or takes its posteriors from."""
     adapts: bool = False
     """Whether it goes on from the ready-made one, and so has heard that one's speakers."""
 
@@ -97,6 +97,8 @@ class Training:
     starts: Sequence["Tokenizer"] = ()
     labels_dir: Path | None = None
     teacher_dir: Path | None = None
+    left_out: frozenset[str] = frozenset()
+    """The utterances whose languages a tokenizer must not learn from."""
 
     @cached_property
     def audio(self) -> AudioSet:
@@ -131,6 +133,10 @@ class Tokenizer(ABC):
     """The features that it takes. If none, it takes the speech itself."""
     hears_audio: ClassVar[bool] = True
     """False if its tokens are the user's own, and so can be had for whole utterances alone."""
+    learns_languages: ClassVar[bool] = False
+    """Whether it learns from the training set's labels, so that its speakers are no trials for it."""
+    trains_on_windows: ClassVar[bool] = False
+    """Whether it can give one vector for each window of the training speech, by `decode --windows`."""
     pools_recognisers: ClassVar[bool] = False
     ready_made: ClassVar[tuple[str, str] | None] = None
     """If one ships with the package: its folder's name, and a sentence on what it is and when it is used."""
