@@ -166,6 +166,10 @@ class Tokenizer(ABC):
         """Say how it is to be made from this data."""
         return Needs(features=self.features)
 
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        """Roughly how long one core takes to train it on so much audio and to transform so much."""
+        return 0.1 * (trained_hours + decoded_hours)
+
     def depends_on(self, training: Training) -> object:
         """Whatever else than its folders' audio, features and labels decides the outcome, as plain data."""
         return None

@@ -42,6 +42,10 @@ class Encoder(PosteriorTokenizer):
 
         check(self)
 
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        # This is Whisper small's. The checkpoint has not been read when a run asks.
+        return 1.5 + 0.6 * decoded_hours / self.tempo
+
     def depends_on(self, training: Training) -> object:
         # A model in a folder may be trained further. A name on the hub has no files here.
         return [file_state(path) for path in sorted(Path(self.model).glob("[!.]*"))]

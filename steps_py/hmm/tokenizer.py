@@ -50,3 +50,7 @@ class Hmm(UnitLoop):
     states: Annotated[int, Meta(ge=1, le=10)] = 3
     gaussians: Count = 32
     iterations: Iterations = 12
+
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        size = 0.25 + 0.75 * self.gaussians / 32
+        return size * (0.8 * trained_hours**0.5 + 0.5 * trained_hours + 0.15 * decoded_hours)

@@ -45,6 +45,11 @@ class Extractor(Tokenizer):
     vtln_iterations: Count = 15
     vtln_utterances: Count = 300
 
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        gaussians = self.gaussians or min(27 * trained_hours, 2048)
+        an_hour = 0.12 + 0.07 * gaussians / 256 + 1.7 * (gaussians / 2048) ** 1.5
+        return an_hour * ((self.iterations + 3 * self.vtln) * trained_hours + decoded_hours)
+
     def own_front_end(self) -> Self:
         return replace(self, gaussians=0, dimension=0, iterations=1)
 

@@ -80,6 +80,10 @@ class Network(PosteriorTokenizer):
             )
         return Needs(start="network-segments", teacher=self.teacher)
 
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        size = self.layers / Network.layers * (self.width / Network.width) ** 2
+        return size * (0.1 * self.epochs * min(trained_hours, self.max_hours) + 0.08 * decoded_hours)
+
     def depends_on(self, training: Training) -> object:
         return [*map(file_state, self.sound_files()), self.adapt and fingerprint(READY_MADE / "network")]
 

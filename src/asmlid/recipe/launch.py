@@ -6,6 +6,7 @@ from shlex import quote
 import msgspec
 
 from asmlid.recipe.checks import check_tables, read_sources
+from asmlid.recipe.forecast import forecast
 from asmlid.recipe.options import Options, command_line
 from asmlid.recipe.plan import CONFIG, LAST_STAGE, LOCK, PLANNED, RUN, Plan
 from asmlid.recipe.shell import assignments
@@ -30,7 +31,7 @@ def launch(options: Options, directory: Path) -> str:
     exp, first, last = options["exp"], options.get("stage", 0), options.get("stop_stage", LAST_STAGE)
     if last < first:
         raise ConfigError(f"--stop-stage {last} comes before --stage {first}")
-    Jobs(options.get("nj"), options.get("cmd", "local"))
+    jobs = Jobs(options.get("nj"), options.get("cmd", "local"))
     name = options.get("config", "default")
     config = load_config(name)
     try:
@@ -42,6 +43,8 @@ def launch(options: Options, directory: Path) -> str:
     if data:
         check_tables(plan, data)
     _check_tools(plan, tokenizers, first)
+    trains = data and plan.needs_audio and first <= _UNITS_STAGE <= last
+    slow_systems = forecast(plan, config, data, jobs.nj) if trains else ""
 
     start = {
         "files": {RUN: plan, CONFIG: config, PLANNED: _planned_sets(plan, config, data)},
@@ -75,6 +78,7 @@ def launch(options: Options, directory: Path) -> str:
             f"export {CALLER_DIRECTORY}=$(pwd -P)",
             f'cd {quote(str(directory))}\nmkdir -p "$exp"\nexec {LOCK}>>"$exp/.lock"',
             f'asmlid start-run "$exp" <<<{quote(msgspec.json.encode(start).decode())}',
+            f"printf '%s\\n' {quote(slow_systems)} >&2" if slow_systems else "",
         ]
     )
 
