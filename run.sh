@@ -57,6 +57,7 @@ if stage 3 units; then # The other tokenizers. Some start from the labels of an 
       continue
     fi
     [[ ! ${decoder[$name]} ]] || asmlid decode --decoder "${decoder[$name]}" \
+      ${label_hours[$name]:+--max-hours "${label_hours[$name]}"} \
       "$exp/tokenizers/${start[$name]}" "$exp/feats/mfcc/$set" "$exp/${labels[$name]}"
     [[ ! ${start[$name]} ]] || inputs+=(--start "$exp/tokenizers/${start[$name]}" --labels "$exp/${labels[$name]}")
     [[ ! ${teacher[$name]} ]] || inputs+=(--teacher "$exp/tokenizers/${teacher[$name]}")

@@ -4,6 +4,7 @@ A kind is a dataclass that derives from one of them. Its fields are its settings
 kept in attributes, as in scikit-learn. `asmlid.kinds` lists the kinds, and docs/extending.md adds one.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -82,6 +83,8 @@ class Needs:
     """If there are any, `start` is one phone set for these, and its forced alignments are the labels."""
     decoder: str = "dense"
     """Otherwise, the decoder by which `start` makes the labels."""
+    label_hours: float = math.inf
+    """The most speech that needs such labels."""
     teacher: str = ""
     """The tokenizer that it learns to imitate, or takes its posteriors from."""
     adapts: bool = False
@@ -278,6 +281,14 @@ class Vectorizer(ABC):
     @abstractmethod
     def transform(self, items: Iterable[Any]) -> Any:
         """A row for each item. An item is None where there is no speech, and its row is empty or zero."""
+
+    def prepare(self, matrix: np.ndarray) -> np.ndarray:
+        """Do the work on an utterance's frames, row for row, that all windows over them can share."""
+        return matrix
+
+    def transform_prepared(self, windows: Iterable[np.ndarray | None]) -> Any:
+        """As `transform`, for rows that `prepare` gave."""
+        return self.transform(windows)
 
     def markers(self, classifier: "Classifier", top: int) -> list[list[Ngram]]:
         """For each language, the unit n-grams that mark it, or no lists if these rows have none."""

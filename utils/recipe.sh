@@ -14,8 +14,8 @@
 #   ready_phones, phone_sets   phone models to copy and to train; each has a `table` and `languages`
 #   inventories                tokenizers that pool their `recognisers`
 #   tokenizers                 the rest, each after its `start`. One is `ready_made`, or is `trained_on` a set,
-#                              with its `features` and the `labels` that its start makes by a `decoder`,
-#                              and perhaps a `teacher`
+#                              with its `features` and the `labels` that its start makes by a `decoder`
+#                              (for only `label_hours` of a larger set), and perhaps a `teacher`
 #   decoded, imported          tokenizers to run on their `input` and on distorted `copies`; the user's own
 #   vectorizers                each has a `system_of`, a `tokenizer_of`, its `tokens`, and perhaps `windows`
 #                              of the training speech and of so many copies

@@ -39,7 +39,9 @@ def decode_with_kaldi(
     return workspace.imap(title, _decode_shard, tasks)
 
 
-def lattice_posteriors(tokenizer: UnitLoop, frames: np.ndarray, scale: float, beams: Beams) -> np.ndarray:
+def lattice_posteriors(
+    tokenizer: UnitLoop, likelihoods: np.ndarray, scale: float, beams: Beams
+) -> np.ndarray:
     """As `posteriors.arc_posteriors`, over the paths of Kaldi's lattice alone."""
     units, states = len(tokenizer.hmms.units), tokenizer.hmms.states
     # The graph's costs are already multiplied by the tokenizer's own scale.
@@ -51,7 +53,7 @@ def lattice_posteriors(tokenizer: UnitLoop, frames: np.ndarray, scale: float, be
             [*_search(tokenizer, beams, "--determinize-lattice=false"), "ark:-"],
             ["lattice-to-post", *scales, "ark:-", "ark:-"],
             ["post-to-feats", f"--post-dim={2 * units * states + 1}", "ark:-", "ark:-"],
-            stdin=[archive_entry("piece", tokenizer.dense.log_likelihoods(frames))],
+            stdin=[archive_entry("piece", likelihoods.transpose(0, 2, 1).reshape(len(likelihoods), -1))],
         )
         if not archive:
             raise JobError(f"Kaldi made no lattice; see {log}")

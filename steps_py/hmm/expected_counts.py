@@ -51,28 +51,42 @@ class ExpectedCounts(Vectorizer):
         return self.unit_loop.load(self.unit_loop.folder)
 
     def transform(self, items: Iterable[np.ndarray | None]) -> Any:
+        return self._rows(map(self.prepare, self._parts(frames)) for frames in items)
+
+    def prepare(self, matrix: np.ndarray) -> np.ndarray:
+        """The states' likelihoods, which take most of the time."""
+        return self.tokenizer.dense.state_likelihoods(matrix)
+
+    def transform_prepared(self, windows: Iterable[np.ndarray | None]) -> Any:
+        return self._rows(map(self._parts, windows))
+
+    def _parts(self, matrix: np.ndarray | None) -> list[np.ndarray]:
+        if matrix is None or len(matrix) < self.tokenizer.hmms.states:
+            return []
+        return np.array_split(matrix, -(-len(matrix) // _MOST_FRAMES))
+
+    def _rows(self, items: Iterable[Iterable[np.ndarray]]) -> Any:
         from scipy.sparse import csr_array
 
         width = sum(self.n_units**length for length in range(1, self.order + 1))
         columns, values = [], []
-        for frames in items:
+        for parts in items:
             counts = np.zeros(width, np.float32)
-            if frames is not None and len(frames) >= self.tokenizer.hmms.states:
-                for part in np.array_split(frames, -(-len(frames) // _MOST_FRAMES)):
-                    counts += self._count(part)
+            for likelihoods in parts:
+                counts += self._count(likelihoods)
             columns.append(np.flatnonzero(counts > self.least_count).astype(np.int32))
             values.append(counts[columns[-1]])
         starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
         return csr_array((np.concatenate(values), np.concatenate(columns), starts), (len(columns), width))
 
-    def _count(self, frames: np.ndarray) -> np.ndarray:
+    def _count(self, likelihoods: np.ndarray) -> np.ndarray:
         from asmlid.steps_py.hmm.posteriors import arc_posteriors, expected_ngrams
 
         if self.decoder == "dense":
-            arcs = arc_posteriors(self.tokenizer.dense, frames, self.acoustic_scale)
+            arcs = arc_posteriors(self.tokenizer.dense, likelihoods, self.acoustic_scale)
         else:
             from asmlid.steps_py.hmm.decode import Beams, lattice_posteriors
 
             beams = Beams(self.beam, self.lattice_beam)
-            arcs = lattice_posteriors(self.tokenizer, frames, self.acoustic_scale, beams)
+            arcs = lattice_posteriors(self.tokenizer, likelihoods, self.acoustic_scale, beams)
         return expected_ngrams(arcs, self.order)

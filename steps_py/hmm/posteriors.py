@@ -16,13 +16,12 @@ _LOG_FLOOR = -80
 _UNLIKELY_END = 1e-7
 
 
-def arc_posteriors(decoder: DenseDecoder, frames: np.ndarray, scale: float) -> np.ndarray:
+def arc_posteriors(decoder: DenseDecoder, likelihoods: np.ndarray, scale: float) -> np.ndarray:
     """Forward-backward without pruning, with each path's log-likelihood multiplied by `scale`.
 
-    There must be frames enough for one unit.
+    `likelihoods` are the decoder's `state_likelihoods`, of frames enough for one unit.
     """
-    emissions = decoder.state_likelihoods(frames)
-    emissions -= emissions.max(axis=(1, 2), keepdims=True)
+    emissions = likelihoods - likelihoods.max(axis=(1, 2), keepdims=True)
     emissions *= scale
     np.exp(np.maximum(emissions, _LOG_FLOOR, out=emissions), out=emissions)
     stay, leave, entry = (np.exp(scale * log) for log in (decoder.stay, decoder.leave, -decoder.unit_cost))

@@ -37,7 +37,7 @@ class Pasm(Hmm):
         return {self.start: Hmm}
 
     def needs(self, corpus: Corpus) -> Needs:
-        return Needs(features="mfcc", start=self.start, decoder=self.decoder)
+        return Needs(features="mfcc", start=self.start, decoder=self.decoder, label_hours=self.max_hours)
 
     def fit(self, workspace: Workspace, training: Training) -> None:
         feats = FeatureSet.read(training.feats).subset(training.labels).sample_hours(self.max_hours)

@@ -152,13 +152,15 @@ def decode(
     beam: Annotated[float, typer.Option(min=1, help="For kaldi.")] = 13.0,
     lattice_beam: Annotated[float, typer.Option(min=0.1, help="For kaldi.")] = 1.0,
     copy: Annotated[int, typer.Option(min=0, metavar="N", help="Distort the audio first, by this seed.")] = 0,
+    max_hours: Annotated[
+        float | None, typer.Option(min=0, help="Of features: only a fixed random sample of so much speech.")
+    ] = None,
 ) -> None:
     """Run a tokenizer: unit strings in OUT_DIR/text, posteriors in feats.scp, or vectors in vectors.scp."""
     from asmlid.steps import decode as steps
 
-    steps.decode(
-        builder, tokenizer, source, out, copy, (beam, lattice_beam) if decoder == Decoder.kaldi else None
-    )
+    beams = (beam, lattice_beam) if decoder == Decoder.kaldi else None
+    steps.decode(builder, tokenizer, source, out, copy, beams, max_hours)
 
 
 @app.command()

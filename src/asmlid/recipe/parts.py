@@ -37,6 +37,7 @@ _MAPS = (
         "start",
         "labels",
         "decoder",
+        "label_hours",
         "teacher",
     ),
     *("input", "copies", "system_of", "tokenizer_of", "tokens", "windows", "streams", "training_rows"),
@@ -117,7 +118,7 @@ class _Parts:
         self._add_tokenizer(name)
         if tokenizer.features == "mfcc":
             self.lists["mfcc_sets"] += self.sets
-        hours = sum(AudioSet(self.exp / "data" / self.plan.train).speech_seconds.values()) / 3600
+        hours = self._speech_hours(self.plan.train)
         copies, windows = vectorizer.distorted_copies(hours), bool(vectorizer.window_rows())
         streams = self.maps["streams"][member] = []
         for source in self.maps["recognisers"][name] if system["parallel"] else [name]:
@@ -164,7 +165,7 @@ class _Parts:
         maps["teacher"][name] = needs.teacher
         if needs.teacher:
             self._add_tokenizer(needs.teacher)
-        maps["start"][name], maps["decoder"][name] = needs.start, ""
+        maps["start"][name], maps["decoder"][name], maps["label_hours"][name] = needs.start, "", None
         if needs.start_languages:
             self._add_phones(needs.start, needs.start, list(needs.start_languages), ready_made=False)
             maps["labels"][name] = f"tokenizers/{needs.start}"
@@ -175,6 +176,9 @@ class _Parts:
             maps["labels"][name] = f"decode/{needs.start}/{trained_on}" + ".kaldi" * (
                 needs.decoder == "kaldi"
             )
+            if needs.label_hours < self._speech_hours(trained_on):
+                maps["label_hours"][name] = needs.label_hours
+                maps["labels"][name] += f".{needs.label_hours:g}h"
         if needs.recognisers and needs.ready_made:
             self._add_phones(name, name, [], ready_made=True)
         else:
@@ -186,6 +190,9 @@ class _Parts:
         self.maps["table"][name], self.maps["languages"][name] = table, ",".join(languages)
         settings = [self.config.tokenizers[table], languages, ready_made or self.transcribed]
         self.planned.setdefault(f"tokenizers/{name}", digest(settings))
+
+    def _speech_hours(self, name: str) -> float:
+        return sum(AudioSet(self.exp / "data" / name).speech_seconds.values()) / 3600
 
     def _features(self, name: str, features: str) -> str:
         """The folder under the experiment that holds these features of every set."""

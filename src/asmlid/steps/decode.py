@@ -15,7 +15,13 @@ from asmlid.utils.stamps import Builder, Workspace
 
 
 def decode(
-    builder: Builder, folder: Path, source: Path, out: Path, copy: int, beams: tuple[float, float] | None
+    builder: Builder,
+    folder: Path,
+    source: Path,
+    out: Path,
+    copy: int,
+    beams: tuple[float, float] | None,
+    max_hours: float | None,
 ) -> None:
     """`source` holds features or, for a tokenizer that takes none, imported audio. `beams` ask for Kaldi."""
     builder.require([folder, source])
@@ -27,6 +33,8 @@ def decode(
         raise ConfigError(
             f"{folder}: gives {form}, and so takes no {'--copy' if copy else '--decoder kaldi'}"
         )
+    if max_hours is not None and not tokenizer.features:
+        raise ConfigError(f"{folder}: takes audio, and --max-hours is for features")
 
     def make(workspace: Workspace) -> None:
         from asmlid.steps_py import tokens
@@ -37,6 +45,8 @@ def decode(
             tokens.write_posteriors(workspace, portable, AudioSet(source), copy)
             return
         inputs = FeatureSet.read(source) if tokenizer.features else AudioSet(source)
+        if max_hours is not None and isinstance(inputs, FeatureSet):
+            inputs = inputs.sample_hours(max_hours)
         if beams and isinstance(inputs, FeatureSet):
             from asmlid.steps_py.hmm.decode import Beams, decode_with_kaldi
 
@@ -47,7 +57,7 @@ def decode(
             shards = tokens.transform_set(workspace, "decode", portable, inputs)
         _write(workspace, tokenizer, inputs.ids, shards)
 
-    builder.build(out, make, [copy, beams], tokenizer=folder, source=_input(tokenizer, source))
+    builder.build(out, make, [copy, beams, max_hours], tokenizer=folder, source=_input(tokenizer, source))
 
 
 def import_tokens(builder: Builder, folder: Path, source: Path, data: Path, out: Path) -> None:

@@ -1,7 +1,6 @@
 """`asmlid train-vectorizer`, `vectorize` and `count`: from tokens to the rows that classifiers take."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -178,16 +177,29 @@ def _in_jobs(
         )
     # A row of a shard weighs 50 kB however short its window is.
     sizes = [max(sum(end - start for _, start, end in row) / 100, 2) for row in spans]
-    return ids, workspace.imap(
-        "vectorize", _transform, [(vectorizer, shard) for shard in split(spans, sizes)]
-    )
+    job = _transform_windows if windows else _transform
+    return ids, workspace.imap("vectorize", job, [(vectorizer, shard) for shard in split(spans, sizes)])
 
 
 def _transform(vectorizer: Vectorizer, rows: list[list[tuple[str, int, int]]]) -> Any:
     from asmlid.utils.archives import read_entry
 
-    read = lru_cache(maxsize=64)(read_entry)
-    return vectorizer.transform(
-        np.concatenate([read(entry)[start:end] for entry, start, end in spans]) if spans else None
-        for spans in rows
-    )
+    return vectorizer.transform(read_entry(spans[0][0]) if spans else None for spans in rows)
+
+
+def _transform_windows(vectorizer: Vectorizer, rows: list[list[tuple[str, int, int]]]) -> Any:
+    """Windows of several lengths cover each utterance, which is read and prepared once for them all."""
+    from asmlid.utils.archives import read_entry
+
+    def windows() -> Iterator[np.ndarray]:
+        held: dict[str, np.ndarray] = {}
+        for spans in rows:
+            # Windows come in the order of their starts, so none goes back to an earlier utterance.
+            while held and (oldest := next(iter(held))) != spans[0][0]:
+                del held[oldest]
+            for entry, _, _ in spans:
+                if entry not in held:
+                    held[entry] = vectorizer.prepare(read_entry(entry))
+            yield np.concatenate([held[entry][start:end] for entry, start, end in spans])
+
+    return vectorizer.transform_prepared(windows())
