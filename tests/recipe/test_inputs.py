@@ -143,8 +143,8 @@ def test_a_long_recording_is_read_once_cut_into_windows_and_kept_in_one_fold(cor
     asmlid("import-data", "--training", tmp_path / "data", tmp_path / "out")
     audio = AudioSet(tmp_path / "out")
     windows = [clip for clip in audio.clips if clip.id.startswith("a1")]
-    assert [clip.seconds for clip in windows] == [30] * 6
-    assert np.diff([clip.start for clip in windows]).tolist() == [14 * 8000] * 5
+    assert [clip.seconds for clip in windows] == pytest.approx([100 / 3] * 3, abs=1e-3)
+    assert [clip.start for clip in windows[1:]] == [clip.end for clip in windows[:-1]]
     assert (tmp_path / "a.reads").read_text() == "\n"
     folds = dict(zip(audio.ids, Labels(audio.folder).folds(3)[0], strict=True))
     assert len({fold for key, fold in folds.items() if key[0] in "ab"}) == 1 and len(set(folds.values())) == 3

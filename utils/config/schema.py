@@ -45,7 +45,7 @@ class Data(Table, frozen=True):
 
     sample_rate: Literal[8000, 16000] = 8000
     window_seconds: Annotated[float, Meta(ge=1)] = 30.0
-    window_shift: Annotated[float, Meta(ge=0.1)] = 15.0
+    window_shift: Annotated[float, Meta(ge=0.1)] | None = None
     max_bad_share: Annotated[float, Meta(ge=0, lt=1)] = 0.05
 
 

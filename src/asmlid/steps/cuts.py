@@ -94,7 +94,7 @@ def _cut(
     reached: dict[Path, int] = {}
     needed, given = size, False
     for clip in sorted(clips, key=lambda clip: (clip.file, clip.start)):
-        # Windows overlap, and no sample may be heard twice.
+        # Windows may overlap, and no sample may be heard twice.
         start = max(clip.start, reached.get(clip.file, 0))
         reached[clip.file] = max(start, clip.end)
         while start < clip.end:

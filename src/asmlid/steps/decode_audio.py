@@ -4,6 +4,7 @@ import math
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -127,10 +128,19 @@ def _read(writer: ClipWriter, recording: _Recording, settings: Data, infix: str 
 
 
 def _windows(key: str, samples: int, settings: Data, infix: str | None) -> list[tuple[str, int, int]]:
-    """The name, offset and size of evenly spaced windows that cover a long training utterance."""
+    """The name, offset and size of the windows that cover a long training utterance.
+
+    They are equal parts of it. With a `window_shift` they have a fixed size instead, and may overlap.
+    """
     seconds, size = samples / settings.sample_rate, round(settings.window_seconds * settings.sample_rate)
     if not infix or seconds <= 1.5 * settings.window_seconds:
         return [(key, 0, samples)]
-    count = math.ceil((seconds - settings.window_seconds) / settings.window_shift) + 1
-    offsets = np.linspace(0, samples - size, count).astype(int).tolist()
-    return [(f"{key}{infix}{number:04d}", offset, size) for number, offset in enumerate(offsets, 1)]
+    if settings.window_shift:
+        count = math.ceil((seconds - settings.window_seconds) / settings.window_shift) + 1
+        spans = [
+            (start, start + size) for start in np.linspace(0, samples - size, count).astype(int).tolist()
+        ]
+    else:
+        count = round(seconds / settings.window_seconds)
+        spans = list(pairwise(samples * number // count for number in range(count + 1)))
+    return [(f"{key}{infix}{number:04d}", start, end - start) for number, (start, end) in enumerate(spans, 1)]
