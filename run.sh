@@ -9,7 +9,7 @@ setup=$(dirname "${BASH_SOURCE[0]}")/utils/setup.sh
 eval "$(asmlid plan "$@" || echo "exit $?")" # Checks the options, and locks the experiment.
 
 if stage 0 data; then # Checked copies of the data dirs with their audio decoded, and trials for calibration.
-  [[ ! $demo ]] || asmlid prepare-demo "$exp/corpus"
+  [[ ! $demo ]] || asmlid prepare-demo --test-utterances 16 --test-seconds 2 "$exp/corpus"
   for set in "${given[@]}"; do
     options=(${training[$set]:+--training})
     [[ $needs_audio ]] || options+=(--tables-only)
