@@ -1,1 +1,1 @@
-"""Kaldi's LID baseline (egs/lre07/v1, diagonal UBM), run by Kaldi's binaries."""
+"""Kaldi's i-vector baselines, egs/lre07/v1 and v2, run by Kaldi's binaries."""

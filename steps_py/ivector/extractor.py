@@ -1,41 +1,42 @@
-"""Training the i-vector extractor, and extracting with it."""
+"""`ivector`: i-vectors from the posteriors of a universal background model (UBM), as in egs/lre07/v1."""
 
-import io
-import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from asmlid.steps_py.ivector.front_end import SDC_CONF, VTLN_CONF, VTLN_FILES, ShiftedDeltas
+from asmlid.steps_py.ivector.front_end import SDC_CONF, VAD_CONF, VTLN_CONF, VTLN_FILES, ShiftedDeltas
+from asmlid.steps_py.ivector.training import (
+    dimension_for,
+    extraction,
+    gaussians_for,
+    shard_count,
+    train_extractor,
+)
 from asmlid.steps_py.ivector.vtln import train_vtln
+from asmlid.steps_py.pooling import Pooling, write_frames
 from asmlid.steps_py.ubm import train_ubm
-from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.config.load import CONF_DIR
 from asmlid.utils.config.schema import Count, CountOrZero
-from asmlid.utils.errors import JobError
-from asmlid.utils.files import atomic
 from asmlid.utils.kaldi import run as kaldi
-from asmlid.utils.parts import Form, FrontEnd, Tokenizer, Training, Utterances
-from asmlid.utils.progress import progress
+from asmlid.utils.parts import FrontEnd, Training
 from asmlid.utils.sets.audio_set import AudioSet
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.tokenizer_dir import write_units
 from asmlid.utils.stamps import Folders, Remark, Workspace
 
-# Each job's statistics are as large as several extractors, so there are few of them.
-_MOST_SHARDS = 16
-_SHARD_FRAMES = 2_000_000
+_CONFS = (SDC_CONF, VAD_CONF, VTLN_CONF)
+_UBM = "final.dubm"
 
 
 @dataclass(kw_only=True, eq=False)
-class Extractor(Tokenizer):
+class Extractor(Pooling):
     """Gives a length-normalised i-vector. Sizes that are left at 0 follow the amount of speech."""
 
-    gives, features = (Form.VECTOR,), "sdc"
+    features = "sdc"
 
     gaussians: CountOrZero = 0
     dimension: CountOrZero = 0
@@ -54,7 +55,7 @@ class Extractor(Tokenizer):
         return replace(self, gaussians=0, dimension=0, iterations=1)
 
     def fit_front_end(self, workspace: Workspace, audio: AudioSet) -> None:
-        for name in (SDC_CONF, VTLN_CONF):
+        for name in _CONFS:
             shutil.copyfile(CONF_DIR / name, workspace.staging / name)
         if self.vtln:
             train_vtln(workspace, audio, self.vtln_gaussians, self.vtln_iterations, self.vtln_utterances)
@@ -64,14 +65,18 @@ class Extractor(Tokenizer):
 
     def fit(self, workspace: Workspace, training: Training) -> Remark:
         feats = FeatureSet.read(training.feats)
-        # About 100 s of speech a Gaussian, up to Kaldi's 2048 x 600.
-        self.gaussians = self.gaussians or int(
-            np.clip(2 ** round(math.log2(feats.total_frames / 10_000)), 32, 2048)
-        )
-        dimension = min(round(600 * (self.gaussians / 2048) ** 0.53, -1), max(10, len(feats.entries) // 3))
-        self.dimension = self.dimension or int(dimension)
-        _train(workspace, feats, self)
-        for name in (SDC_CONF, VTLN_CONF, *VTLN_FILES):
+        self.gaussians = self.gaussians or gaussians_for(feats.total_frames)
+        self.dimension = self.dimension or dimension_for(self.gaussians, len(feats.entries))
+        ubm, full_ubm = workspace.staging / _UBM, workspace.work / "final.ubm"
+        train_ubm(workspace, feats, self.gaussians, ubm)
+        kaldi.run(workspace.log / "ubm.full.log", ["gmm-global-to-fgmm", ubm, full_ubm])
+        tasks = [
+            (workspace.folders, number, part.write_scp(workspace.work / f"feats.{number}.scp"))
+            for number, part in enumerate(feats.shards(shard_count(feats.total_frames)), 1)
+        ]
+        shards = workspace.map("posteriors", _write_posteriors, tasks)
+        train_extractor(workspace, full_ubm, shards, self.dimension, self.iterations, weights=True)
+        for name in (*_CONFS, *VTLN_FILES):
             if (training.feats / name).exists():
                 shutil.copyfile(training.feats / name, workspace.staging / name)
         write_units(workspace.staging, [])
@@ -87,82 +92,22 @@ class Extractor(Tokenizer):
         # Each job spends seconds loading the extractor, so there are few.
         return feats.shards(most=2 + 2 * (feats.total_frames // 4_000_000))
 
-    def transform(self, utterances: Utterances) -> Iterator[tuple[str, np.ndarray]]:
-        with kaldi.scratch_log() as log:
-            ids, feats = [], log.with_name("feats.ark")
-            with feats.open("wb") as file:
-                for number, (key, frames) in enumerate(utterances):
-                    ids.append(key)
-                    file.write(archive_entry(f"{number:09d}", frames))
-            vectors = _extract(self.folder, f"ark:{feats}", log) if ids else []
-            if len(vectors) < len(ids):
-                raise JobError(f"Kaldi made only {len(vectors)} of {len(ids)} i-vectors; see {log}")
-        return zip(ids, vectors, strict=True)
-
-
-def _train(workspace: Workspace, feats: FeatureSet, settings: Extractor) -> None:
-    ubm, model = workspace.staging / "final.dubm", workspace.work / "0.ie"
-    train_ubm(workspace, feats, settings.gaussians, ubm)
-    options = [f"--ivector-dim={settings.dimension}", "--use-weights=true"]
-    kaldi.run(
-        workspace.log / "init.log",
-        ["gmm-global-to-fgmm", ubm, "-"],
-        ["ivector-extractor-init", *options, "-", model],
-    )
-
-    parts = feats.shards(min(_MOST_SHARDS, 2 * math.ceil(feats.total_frames / _SHARD_FRAMES / 2)))
-    shards = list(
-        enumerate((part.write_scp(workspace.work / f"feats.{n}.scp") for n, part in enumerate(parts)), 1)
-    )
-    workspace.map(
-        "posteriors", _write_posteriors, [(workspace.folders, number, scp, ubm) for number, scp in shards]
-    )
-    for iteration in progress(range(settings.iterations), f"training {workspace.out.name}"):
-        tasks = [(workspace.folders, number, scp, iteration) for number, scp in shards]
-        statistics = workspace.map(f"acc.{iteration}", _accumulate, tasks)
-        (model,) = workspace.map(f"update.{iteration}", _update, [(workspace.folders, iteration, statistics)])
-        for path in statistics:
-            path.unlink(missing_ok=True)
-    shutil.copyfile(model, workspace.staging / "final.ie")
-
-
-def _extract(folder: Path, feats: str, log: Path) -> list[np.ndarray]:
-    archive = kaldi.run(
-        log,
-        _posteriors(folder / "final.dubm", feats, "ark:-"),
-        ["ivector-extract", "--compute-objf-change=false", folder / "final.ie", feats, "ark,s,cs:-", "ark:-"],
-        ["ivector-normalize-length", "ark:-", "ark:-"],
-    )
-    return [vector for _, vector in read_archive(io.BytesIO(archive))]
+    def extract(self, frames: Iterable[tuple[str, np.ndarray]], log: Path) -> bytes:
+        write_frames(archive := log.with_name("feats.ark"), frames)
+        feats = f"ark:{archive}"
+        return kaldi.run(
+            log,
+            _posteriors(self.folder / _UBM, feats, "ark:-"),
+            *extraction(self.folder, feats, "ark,s,cs:-"),
+        )
 
 
 def _posteriors(ubm: Path, feats: str, out: str) -> kaldi.Command:
     return ["gmm-global-get-post", "--n=20", "--min-post=0.025", ubm, feats, out]
 
 
-def _write_posteriors(workspace: Folders, number: int, feats: str, ubm: Path) -> None:
-    kaldi.run(
-        workspace.log / f"post.{number}.log",
-        _posteriors(ubm, feats, f"ark:{workspace.work / f'post.{number}'}"),
-    )
-
-
-def _accumulate(workspace: Folders, number: int, feats: str, iteration: int) -> Path:
-    statistics = workspace.work / f"stats.{iteration}.{number}"
-    options = ["--num-samples-for-weights=3", "--compute-auxf=false"]
-    inputs = [workspace.work / f"{iteration}.ie", feats, f"ark,s,cs:{workspace.work / f'post.{number}'}"]
-    kaldi.run(
-        workspace.log / f"acc.{iteration}.{number}.log",
-        ["ivector-extractor-acc-stats", *options, *inputs, statistics],
-    )
-    return statistics
-
-
-def _update(workspace: Folders, iteration: int, statistics: list[Path]) -> Path:
-    with atomic(workspace.work / f"{iteration + 1}.ie") as updated:
-        kaldi.run(
-            workspace.log / f"update.{iteration}.log",
-            ["ivector-extractor-sum-accs", *statistics, "-"],
-            ["ivector-extractor-est", "--num-threads=1", workspace.work / f"{iteration}.ie", "-", updated],
-        )
-    return workspace.work / f"{iteration + 1}.ie"
+def _write_posteriors(workspace: Folders, number: int, feats: str) -> tuple[str, Path]:
+    posteriors = workspace.work / f"post.{number}"
+    command = _posteriors(workspace.staging / _UBM, feats, f"ark:{posteriors}")
+    kaldi.run(workspace.log / f"post.{number}.log", command)
+    return feats, posteriors

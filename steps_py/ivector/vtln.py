@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from asmlid.steps_py.ivector.front_end import VTLN_FILES, Waves
+from asmlid.steps_py.features import spoken_pieces
+from asmlid.steps_py.ivector.front_end import VTLN_FILES, ShiftedDeltas, estimate_warps, write_warp_features
+from asmlid.steps_py.pooling import merged, write_frames
 from asmlid.steps_py.ubm import train_ubm, update_ubm
+from asmlid.steps_py.waves import Waves
 from asmlid.utils.archives import read_archive
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.sets.audio_set import AudioSet, Clip, split_clips
@@ -16,7 +19,6 @@ from asmlid.utils.stamps import Workspace
 
 _WARPS = np.linspace(0.85, 1.25, 41).round(2).tolist()
 _TRANSFORM_SECONDS = 1200
-_DIMENSION = 39
 
 
 def train_vtln(
@@ -26,21 +28,13 @@ def train_vtln(
     seconds = [clip.seconds for clip in audio.clips]
 
     def waves(name: str) -> Waves:
-        return Waves(
-            workspace.work / f"waves.{name}",
-            workspace.staging,
-            audio.rate,
-            workspace.log / f"vtln.{name}.log",
-        )
+        front_end = ShiftedDeltas(workspace.staging, audio.rate)
+        return front_end.waves(workspace.work / f"waves.{name}", workspace.log / f"vtln.{name}.log")
 
     lvtln = _fit_transforms(workspace, waves("0"), sample(audio.clips, seconds, _TRANSFORM_SECONDS))
     parts = split_clips(sample(audio.clips, np.ones(len(seconds)).tolist(), utterances))
     shards = [waves(str(number)) for number in range(1, len(parts) + 1)]
-    found = workspace.map("vtln.features", _write_plain, list(zip(shards, parts, strict=True)))
-    feats = FeatureSet(
-        {key: entry for part in found for key, entry in part.entries.items()},
-        {key: count for part in found for key, count in part.frames.items()},
-    )
+    feats = merged(workspace.map("vtln.features", _write_plain, list(zip(shards, parts, strict=True))))
     gaussians = gaussians or int(np.clip(feats.total_frames // 500, 4, 256))
     ubm = workspace.work / "plain.dubm"
     train_ubm(workspace, feats, gaussians, ubm, subsample=1)
@@ -61,10 +55,11 @@ def train_vtln(
 
 def _fit_transforms(workspace: Workspace, waves: Waves, clips: list[Clip]) -> Path:
     """For each warp, the linear transform that best imitates it."""
-    waves.write((clip.id, clip.speech()) for clip in clips)
+    waves.write(spoken_pieces((clip.id, clip.speech()) for clip in clips))
     warped = workspace.map("vtln.warp", _write_warped, [(waves, warp) for warp in _WARPS])
     lvtln, unwarped = workspace.work / "final.lvtln", _WARPS.index(1.0)
-    options = [f"--dim={_DIMENSION}", f"--num-classes={len(_WARPS)}", f"--default-class={unwarped}"]
+    dimension = int(kaldi.run(workspace.log / "vtln.dim.log", ["feat-to-dim", warped[unwarped], "-"]))
+    options = [f"--dim={dimension}", f"--num-classes={len(_WARPS)}", f"--default-class={unwarped}"]
     kaldi.run(workspace.log / "vtln.init.log", ["gmm-init-lvtln", *options, lvtln])
     for number, warp in enumerate(_WARPS):
         arguments = [
@@ -81,28 +76,21 @@ def _fit_transforms(workspace: Workspace, waves: Waves, clips: list[Clip]) -> Pa
 
 
 def _write_warped(waves: Waves, warp: float) -> str:
-    return waves.write_warp_features(f"warp{warp}", f"--vtln-warp={warp}", subtract_mean=False)
+    return write_warp_features(waves, f"warp{warp}", f"--vtln-warp={warp}", subtract_mean=False)
 
 
 def _write_plain(waves: Waves, clips: list[Clip]) -> FeatureSet:
-    waves.write((clip.id, clip.speech()) for clip in clips)
-    waves.write_warp_features("plain")
-    entries, frames, start = {}, {}, 0
+    waves.write(spoken_pieces((clip.id, clip.speech()) for clip in clips))
+    write_warp_features(waves, "plain")
     with (waves.folder / "plain").open("rb") as file:
-        for name, matrix in read_archive(file):
-            key = f"{waves.folder.name}-{name}"
-            entries[key], frames[key], start = (
-                f"{file.name}:{start + len(name) + 1}",
-                len(matrix),
-                file.tell(),
-            )
-    return FeatureSet(entries, frames)
+        named = ((f"{waves.folder.name}-{name}", matrix) for name, matrix in read_archive(file))
+        return write_frames(waves.folder / "named", named)
 
 
 def _adapt(waves: Waves, number: int, ubm: Path, lvtln: Path) -> Path:
     # A killed job must find its input as it was, so two files take turns.
     aligned_on = waves.archive(f"warped.{(number - 1) % 2}" if number else "plain")
-    warped = waves.estimate_warps(str(number % 2), ubm, ubm, lvtln, aligned_on)
+    warped = estimate_warps(waves, str(number % 2), ubm, ubm, lvtln, aligned_on)
     statistics = waves.folder / f"acc.{number}"
     waves.run("acc", ["gmm-global-acc-stats", ubm, warped, statistics])
     return statistics
