@@ -10,6 +10,7 @@ import numpy as np
 
 from asmlid.utils.archives import archive_entry, read_archive, read_value
 from asmlid.utils.config.schema import Count, CountOrZero, NotNegative
+from asmlid.utils.errors import DataError
 from asmlid.utils.files import write_table
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.maths import row_numbers
@@ -76,6 +77,11 @@ class KaldiLogistic(Classifier):
 
     def _fit_lda(self, X: np.ndarray, labels: Path, log: Path) -> np.ndarray:
         """Kaldi's affine transform, whose last column is the offset."""
+        if len(X) <= X.shape[1]:
+            raise DataError(
+                f"too little speech for LDA: it needs more than {X.shape[1]} training windows and has "
+                f"{len(X)}; add audio, or set `lda = 0`"
+            )
         options = [f"--dim={min(self.lda, X.shape[1])}", f"--total-covariance-factor={_TOTAL_COVARIANCE}"]
         command = ["ivector-compute-lda", *options, "ark:-", f"ark:{labels}", "-"]
         return read_value(io.BytesIO(kaldi.run(log, command, stdin=_entries(X))))

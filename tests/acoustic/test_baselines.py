@@ -15,6 +15,7 @@ from asmlid.steps_py.xvector.train import Sampler
 from asmlid.utils.archives import archive_entry, read_archive
 from asmlid.utils.audio import wav_bytes
 from asmlid.utils.config.load import CONF_DIR
+from asmlid.utils.errors import DataError
 from asmlid.utils.kaldi import run as kaldi
 from asmlid.utils.sets.feature_set import FeatureSet
 from asmlid.utils.sets.units import Piece
@@ -128,3 +129,5 @@ def test_lda_finds_the_axis_that_noise_hides():
     for axes in (1, 100):
         scores = KaldiLogistic(lda=axes).fit(X, y, np.arange(200)).decision_function(X)
         assert (scores.argmax(axis=1) != y)[200:].mean() < 0.1
+    with pytest.raises(DataError, match="too little speech for LDA"):
+        KaldiLogistic(lda=1).fit(X, y, np.arange(3))
