@@ -61,6 +61,7 @@ if stage 3 units; then # The other tokenizers. Some start from the labels of an 
       "$exp/tokenizers/${start[$name]}" "$exp/feats/mfcc/$set" "$exp/${labels[$name]}"
     [[ ! ${start[$name]} ]] || inputs+=(--start "$exp/tokenizers/${start[$name]}" --labels "$exp/${labels[$name]}")
     [[ ! ${teacher[$name]} ]] || inputs+=(--teacher "$exp/tokenizers/${teacher[$name]}")
+    [[ ! ${spared_fold[$name]} ]] || inputs+=(--without-fold "${spared_fold[$name]}")
     [[ ! ${features[$name]} ]] || inputs+=(--feats "$exp/${features[$name]}/$set")
     asmlid train-tokenizer --config "$config" "${inputs[@]}" "$name" "$exp/data/$set" "$exp/tokenizers/$name"
   done
@@ -74,6 +75,8 @@ if stage 4 decode; then # Unit strings, posteriors or vectors of every set.
     for set in "${sets[@]}"; do
       asmlid decode "$exp/tokenizers/$name" "$exp/${input[$name]}/$set" "$exp/decode/$name/$set"
     done
+    [[ ! ${pools_windows[$name]} ]] || asmlid decode --windows "$exp/data/$train" \
+      "$exp/tokenizers/$name" "$exp/${input[$name]}/$train" "$exp/decode/$name/$train.windows"
     for copy in $(seq "${copies[$name]}"); do
       asmlid decode --copy "$copy" "$exp/tokenizers/$name" "$exp/data/$train" "$exp/decode/$name/$train.copy$copy"
     done
@@ -95,7 +98,7 @@ if stage 5 supervectors; then # A row for each utterance: n-gram counts, soft st
       each distorted "$from/$train.copy" "" $(seq "${windows[$name]}")
       asmlid vectorize --windows "$exp/data/$train" "$to" "$from/$train" "${distorted[@]}" "$to/$train.windows"
     else
-      asmlid vectorize "$to" "$from/$train" "$to/$train"
+      asmlid vectorize "$to" "$from/${training_rows[$system]}" "$to/${training_rows[$system]}"
     fi
     for set in "${scored[@]}"; do
       ! has_rows "$system" "$set" || asmlid vectorize "$to" "$from/$set" "$to/$set"
@@ -125,7 +128,7 @@ if stage 7 score; then # Raw scores, their calibration and fusion, and the model
     each trials --test "$exp/data/" "" "${tests[@]}"
     ((${#tests[@]})) || each trials --test "$exp/data/" "" "$train" "${calibrated_on[$system]}"
     asmlid calibrate --config "$config" --dev "$exp/data/${calibrated_on[$system]}" "${trials[@]}" \
-      "${raw[@]}" "$exp/scores/$system"
+      ${only_fold[$system]:+--fold "${only_fold[$system]}"} "${raw[@]}" "$exp/scores/$system"
   done
   [[ ! $exported ]] || asmlid export "$exp" "$exported" "$exp/model"
 fi

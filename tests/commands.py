@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 SPEECH = ROOT.parent / "shared/speech"
 ALL_SYSTEMS = [
     *("default", "pasm-svm", "pasm-lattice", "api-svm", "asm-svm", "pprlm", "pprlm-fused"),
-    *("codebook-ngram", "phone-ngram", "multigram", "fenon-ngram", "ivector"),
+    *("codebook-ngram", "phone-ngram", "multigram", "fenon-ngram", "ivector", "ivector-dnn", "xvector"),
 ]
 
 

@@ -15,13 +15,15 @@
 #   inventories                tokenizers that pool their `recognisers`
 #   tokenizers                 the rest, each after its `start`. One is `ready_made`, or is `trained_on` a set,
 #                              with its `features` and the `labels` that its start makes by a `decoder`
-#                              (for only `label_hours` of a larger set), and perhaps a `teacher`
-#   decoded, imported          tokenizers to run on their `input` and on distorted `copies`; the user's own
+#                              (for only `label_hours` of a larger set),
+#                              and perhaps a `teacher`, or a `spared_fold` whose labels it must not learn
+#   decoded, imported          tokenizers to run on their `input` and on distorted `copies`; the user's own.
+#                              A baseline's also `pools_windows` of the training speech
 #   vectorizers                each has a `system_of`, a `tokenizer_of`, its `tokens`, and perhaps `windows`
 #                              of the training speech and of so many copies
 #   members                    systems that are no fusion; each has `streams` (vectorizers) and `training_rows`,
 #                              and is `uncut` if it rests on the user's own tokens
-#   systems, exported          each has `members_of`, and is `calibrated_on` a set; the one for model/
+#   systems, exported          each has `members_of`, and is `calibrated_on` a set or its `only_fold`; the one for model/
 
 # stage NUMBER [NAME]: whether --stage and --stop-stage include it.
 stage() {

@@ -17,6 +17,8 @@ KINDS = {
         "network": "steps_py.network.tokenizer:Network",
         "encoder": "steps_py.encoder.tokenizer:Encoder",
         "extractor": "steps_py.ivector.extractor:Extractor",
+        "dnn-extractor": "steps_py.ivector.dnn:DnnExtractor",
+        "xvector": "steps_py.xvector.tokenizer:Xvector",
         "external": "local.external:External",
     },
     # A system that names no vectorizer gets the first that fits its other two parts.

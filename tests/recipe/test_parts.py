@@ -52,7 +52,9 @@ def test_every_vectorizer_and_classifier_is_in_a_pair():
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS["tokenizer"] if kind not in APART])
 def test_a_tokenizer_that_was_saved_gives_from_audio_what_the_recipe_stored(experiment, kind):
-    tokenizer = load_tokenizer(experiment / "tokenizers" / {"extractor": "ivector"}.get(kind, kind))
+    tokenizer = load_tokenizer(
+        experiment / "tokenizers" / {"extractor": "ivector", "dnn-extractor": "ivector-dnn"}.get(kind, kind)
+    )
     assert type(tokenizer) is kind_class("tokenizer", kind)
     form, clips = tokenizer.forms()[0], AudioSet(experiment / "data/test").clips[:2]
     fresh = tokens_of(tokenizer, [clip.speech() for clip in clips] + [[]], 8000, form)

@@ -147,6 +147,9 @@ def calibrate(
     out: Out,
     dev: Annotated[Path, folder_option("The set to learn on.")],
     test: Annotated[list[Path] | None, folder_option("A set to write scores for; repeat for more.")] = None,
+    fold: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Learn on this fold alone, which xvector left out.")
+    ] = None,
     config: ConfigName = "default",
 ) -> None:
     """Calibrate raw scores, and write OUT_DIR/<set>.tsv."""
@@ -154,7 +157,7 @@ def calibrate(
     from asmlid.utils.config.load import load_config
 
     folds = load_config(config).calibration.folds
-    steps.calibrate(builder, raw, out, dev, list(dict.fromkeys(test or [])), folds)
+    steps.calibrate(builder, raw, out, dev, list(dict.fromkeys(test or [])), folds, fold)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The steps from a data dir to tokens: stages 0 to 4. Each does nothing if its output is fresh."""
 
 from enum import StrEnum
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -111,14 +112,20 @@ def train_tokenizer(
         list[Path] | None, folder_option("A tokenizer to start from; for api, each recogniser.")
     ] = None,
     labels: Annotated[Path | None, folder_option("What that tokenizer made of DATA_DIR.")] = None,
-    teacher: Annotated[Path | None, folder_option("For a network, the encoder that teaches it.")] = None,
+    teacher: Annotated[
+        Path | None, folder_option("A network's encoder, or the network of ivector-dnn.")
+    ] = None,
+    without_fold: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="For xvector: keep this fold for calibration.")
+    ] = None,
     config: ConfigName = "default",
 ) -> None:
     """Train a tokenizer on what import-data wrote."""
     from asmlid.steps import tokenizers
 
+    left_out = frozenset() if without_fold is None else _fold_of(config, data, without_fold)
     tokenizers.train_tokenizer(
-        builder, _tokenizer(config, name), data, out, feats, start or [], labels, teacher
+        builder, _tokenizer(config, name), data, out, feats, start or [], labels, teacher, left_out
     )
 
 
@@ -155,10 +162,20 @@ def decode(
     max_hours: Annotated[
         float | None, typer.Option(min=0, help="Of features: only a fixed random sample of so much speech.")
     ] = None,
+    windows: Annotated[
+        Path | None, folder_option("For a baseline: a vector for each training window of this set.")
+    ] = None,
 ) -> None:
     """Run a tokenizer: unit strings in OUT_DIR/text, posteriors in feats.scp, or vectors in vectors.scp."""
     from asmlid.steps import decode as steps
 
+    if windows:
+        from asmlid.steps.pooled_windows import decode_windows
+
+        if copy or max_hours or decoder == Decoder.kaldi:
+            raise typer.BadParameter("--windows takes no --copy, --max-hours or --decoder")
+        decode_windows(builder, tokenizer, source, windows, out)
+        return
     beams = (beam, lattice_beam) if decoder == Decoder.kaldi else None
     steps.decode(builder, tokenizer, source, out, copy, beams, max_hours)
 
@@ -176,6 +193,14 @@ def import_tokens(
     from asmlid.steps import decode as steps
 
     steps.import_tokens(builder, tokenizer, source, data, out)
+
+
+def _fold_of(config: str, data: Path, fold: int) -> frozenset[str]:
+    from asmlid.steps.labels import Labels
+    from asmlid.utils.config.load import load_config
+
+    labels = Labels(data)
+    return frozenset(compress(labels.ids, labels.in_fold(fold, load_config(config).calibration.folds)))
 
 
 def _tokenizer(config: str, name: str) -> "Tokenizer":

@@ -108,6 +108,11 @@ def _plan(options: Options, directory: Path, config: Config) -> tuple[Plan, list
         plan.add(data[role], exp, training=True) if role in data else None
         for role in ("acoustic", "transcribed", "dev")
     )
+    if not plan.tests and any(tokenizer.learns_languages for tokenizer in tokenizers):
+        raise ConfigError(
+            "an x-vector network learns the languages of --train's speakers, so it cannot be cross-validated "
+            "on them; give --test, or leave it out of --systems"
+        )
     plan.others = str(data["others"].resolve()) if "others" in data else None
     return plan, tokenizers
 

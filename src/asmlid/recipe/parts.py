@@ -13,6 +13,7 @@ from asmlid.recipe.checks import check_imported
 from asmlid.recipe.notes import run_notes
 from asmlid.recipe.plan import CONFIG, PLANNED, RUN, Plan
 from asmlid.recipe.shell import assignments
+from asmlid.steps.labels import Labels
 from asmlid.tables import hears_audio, make_tokenizer, make_vectorizer, members_of, settings_of
 from asmlid.utils.config.load import load_config
 from asmlid.utils.errors import ConfigError
@@ -41,7 +42,7 @@ _MAPS = (
         "teacher",
     ),
     *("input", "copies", "system_of", "tokenizer_of", "tokens", "windows", "streams", "training_rows"),
-    *("members_of", "calibrated_on", "uncut"),
+    *("members_of", "calibrated_on", "uncut", "pools_windows", "spared_fold", "only_fold"),
 )
 
 
@@ -99,6 +100,8 @@ class _Parts:
             self.planned[f"scores/{name}"] = digest([members, self.maps["calibrated_on"][name], plan.tests])
             for member in members:
                 self._add_member(member)
+            spared = (self.maps["spared_fold"].get(self.config.systems[m]["tokenizer"]) for m in members)
+            self.maps["only_fold"][name] = next((fold for fold in spared if fold is not None), None)
 
     @cached_property
     def _transcribed_languages(self) -> list[str]:
@@ -123,6 +126,7 @@ class _Parts:
         streams = self.maps["streams"][member] = []
         for source in self.maps["recognisers"][name] if system["parallel"] else [name]:
             self.maps["input"][source] = self._features(name, tokenizer.features) or "data"
+            self.maps["pools_windows"][source] = tokenizer.trains_on_windows
             self.maps["copies"][source] = max(copies, self.maps["copies"].get(source, 0))
             if not vectorizer.takes.is_features:
                 self.lists["decoded" if tokenizer.hears_audio else "imported"].append(source)
@@ -134,7 +138,9 @@ class _Parts:
             )
             self.maps["windows"][stream] = copies if windows else None
         self.lists["members"].append(member)
-        self.maps["training_rows"][member] = self.plan.train + ".windows" * windows
+        self.maps["training_rows"][member] = self.plan.train + ".windows" * (
+            windows or tokenizer.trains_on_windows
+        )
         self.maps["uncut"][member] = not tokenizer.hears_audio
         self.planned[f"classifiers/{member}"] = digest(
             [system, self.plan.train, bool(self.held_out) and self.config.calibration.folds]
@@ -150,7 +156,10 @@ class _Parts:
         except ConfigError as error:
             raise ConfigError(f"[tokenizers.{name}]: {error}") from None
         trained_on = self.transcribed if needs.transcribed else self.acoustic
-        self.planned[f"tokenizers/{name}"] = digest([table, needs, trained_on])
+        maps["spared_fold"][name] = None
+        if tokenizer.learns_languages:
+            trained_on, maps["spared_fold"][name] = self.plan.train, self._spared_fold()
+        self.planned[f"tokenizers/{name}"] = digest([table, needs, trained_on, maps["spared_fold"][name]])
         if not tokenizer.hears_audio:
             return
         maps["trained_on"][name], maps["ready_made"][name] = trained_on, needs.ready_made
@@ -183,6 +192,15 @@ class _Parts:
             self._add_phones(name, name, [], ready_made=True)
         else:
             self.lists["inventories" if needs.recognisers else "tokenizers"].append(name)
+
+    def _spared_fold(self) -> int | None:
+        """Without a dev set, calibration needs speakers whose labels a tokenizer has not learned.
+
+        The largest speakers go to the first folds, so the last has the most voices and the least speech.
+        """
+        if self.plan.dev:
+            return None
+        return int(Labels(self.exp / "data" / self.plan.train).folds(self.config.calibration.folds)[0].max())
 
     def _add_phones(self, name: str, table: str, languages: list[str], ready_made: bool) -> None:
         self.lists["ready_phones" if ready_made else "phone_sets"].append(name)

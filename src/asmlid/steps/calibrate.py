@@ -16,13 +16,21 @@ from asmlid.utils.stamps import Builder, Workspace, sources_of
 
 
 def calibrate(
-    builder: Builder, members: Sequence[Path], out: Path, dev: Path, sets: Sequence[Path], folds: int
+    builder: Builder,
+    members: Sequence[Path],
+    out: Path,
+    dev: Path,
+    sets: Sequence[Path],
+    folds: int,
+    only_fold: int | None = None,
 ) -> None:
     """Learn on `dev`, and write `<set>.tsv` for each set. `members` hold raw scores under those names.
 
     If a set is `dev` itself, or the one that it was cut from, each trial is calibrated without its own fold.
     """
     held_out = {dev.resolve(), *sources_of(dev, "data")}
+    if only_fold is not None and held_out & {folder.resolve() for folder in sets}:
+        raise ConfigError("with --fold, the speakers of --dev were learned from, and so are no --test")
     if len({folder.name for folder in sets}) < len(sets):
         raise ConfigError("two sets have folders of the same name, which their score files would share")
 
@@ -31,7 +39,8 @@ def calibrate(
         raw, languages = _read(members, development)
         truth = Scores([], languages, np.zeros(0)).columns_of(development.languages, str(members[0]))
         trials = raw, _seconds(raw, development), truth
-        calibrator = Calibrator().fit(*trials)
+        chosen = slice(None) if only_fold is None else development.in_fold(only_fold, folds)
+        calibrator = Calibrator().fit(*(column[chosen] for column in trials))
         save_arrays(workspace.staging / CALIBRATION, calibrator.to_arrays())
         for folder in sets:
             labels = Labels(folder)
@@ -50,7 +59,7 @@ def calibrate(
     builder.build(
         out,
         make,
-        [[folder.name for folder in sets], folds],
+        [[folder.name for folder in sets], folds, only_fold],
         dev_scores=[_file(member, dev) for member in members],
         scores=[_file(member, folder) for member in members for folder in sets],
         data=[path for folder in (dev, *sets) for path in label_inputs(folder)],

@@ -42,6 +42,12 @@ class Labels:
         """The same number for all utterances that must stay together."""
         return np.array(voice_groups(self.data))
 
+    def in_fold(self, fold: int, count: int) -> np.ndarray:
+        """Whether each utterance is in that one of `count` folds."""
+        if not (inside := self.folds(count)[0] == fold).any():
+            raise DataError(f"{self.set.folder}: has no utterance in fold {fold}; folds count from 0")
+        return inside
+
     def folds(self, count: int) -> tuple[np.ndarray, list[str]]:
         """Each utterance's fold, and the languages of one voice. A cut is in the fold of its source."""
         if given := self.set.table("utt2fold"):

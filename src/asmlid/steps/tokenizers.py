@@ -23,16 +23,19 @@ def train_tokenizer(
     starts: Sequence[Path],
     labels: Path | None,
     teacher: Path | None = None,
+    left_out: frozenset[str] = frozenset(),
 ) -> None:
     """Train any kind of tokenizer on what it is given."""
+    if left_out and not tokenizer.learns_languages:
+        raise ConfigError("--without-fold is for a tokenizer that learns from utt2lang, such as xvector")
 
     def make(workspace: Workspace) -> Remark | None:
-        training = Training(data, feats, list(map(read_tokenizer, starts)), labels, teacher)
+        training = Training(data, feats, list(map(read_tokenizer, starts)), labels, teacher, left_out)
         remark = tokenizer.fit(workspace, training)
         write_json(workspace.staging / SETTINGS, tokenizer_table(tokenizer))
         return remark
 
-    settings = [tokenizer_table(tokenizer), tokenizer.depends_on(Training(data))]
+    settings = [tokenizer_table(tokenizer), tokenizer.depends_on(Training(data, left_out=left_out))]
     audio = AudioSet(data).audio_folder if tokenizer.hears_audio else None
     builder.build(
         out, make, settings, audio=audio, feats=feats, starts=starts, labels=labels, teacher=teacher

@@ -13,7 +13,7 @@ from asmlid.steps.descriptions import ACOUSTIC, VECTORIZER, WINDOWS, Rows, read_
 from asmlid.tables import make_vectorizer, read_tokenizer, settings_of
 from asmlid.utils.config.schema import Settings
 from asmlid.utils.errors import ConfigError, DataError
-from asmlid.utils.files import write_json
+from asmlid.utils.files import read_table, write_json
 from asmlid.utils.parts import Form, Tokenizer, Vectorizer
 from asmlid.utils.sets.arrays import load_arrays, save_arrays
 from asmlid.utils.sets.audio_set import AudioSet
@@ -155,6 +155,9 @@ def _write(
         if not items:
             raise DataError(f"{tokens[0]}: has no utterances")
         ids, blocks = list(items), [vectorizer.transform(items.values())]
+        if vectorizer.takes is Form.VECTOR and (tokens[0] / WINDOWS).exists():
+            ids = list(map(read_table(tokens[0] / WINDOWS).__getitem__, ids))
+            (workspace.staging / WINDOWS).touch()
         if vectorizer.takes is Form.STRINGS:
             np.save(workspace.staging / ACOUSTIC, acoustic_scores(items.values()))
     write_rows(workspace.staging, ids, blocks)
