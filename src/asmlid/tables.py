@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -27,7 +27,8 @@ class Chain:
     classifier: str
     parallel: bool = False
     """Whether each language's phone recogniser is used apart, and their scores averaged."""
-    acoustic_weight: NotNegative = 0.0
+    acoustic_weight: NotNegative | Literal["tuned"] = 0.0
+    """A number, or "tuned" for the one with the least error on folds of the training speakers."""
 
 
 class Fusion(Table, frozen=True):

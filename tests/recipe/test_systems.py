@@ -2,10 +2,14 @@ import json
 import math
 import random
 
+import numpy as np
 import pytest
 from commands import ALL_SYSTEMS, asmlid, edit, own_network, run_recipe, score_file, write_config
 
 from asmlid.local.evaluation.scores import Scores
+from asmlid.model.members import best_acoustic_weight
+from asmlid.utils.sets.tokenizer_dir import read_units
+from asmlid.utils.sets.vector_set import read_matrix
 
 
 def results(exp):
@@ -87,7 +91,10 @@ def test_calibration_can_be_learned_on_a_dev_set(own_corpus, ready_made_experime
 
 
 def test_acoustic_scores_change_pprlm_and_identify_agrees(corpus, tmp_path):
-    config = write_config(tmp_path / "c.toml", '[systems.weighted]\nlike = "pprlm"\nacoustic_weight = 0.05')
+    config = write_config(
+        tmp_path / "c.toml",
+        '[systems.weighted]\nlike = "pprlm"\nacoustic_weight = 0.05\n[systems.pprlm]\nacoustic_weight = 0',
+    )
     run_recipe(corpus, tmp_path / "exp", "--config", config, "--systems", "weighted,pprlm", "--stop-stage", 7)
     weighted, plain = (
         Scores.read(tmp_path / f"exp/scores/{name}/raw/test.tsv") for name in ("weighted", "pprlm")
@@ -96,3 +103,27 @@ def test_acoustic_scores_change_pprlm_and_identify_agrees(corpus, tmp_path):
     (tmp_path / "out.tsv").write_text(asmlid("identify", tmp_path / "exp/model", corpus / "test").stdout)
     expected = Scores.read(tmp_path / "exp/scores/weighted/test.tsv").values
     assert Scores.read(tmp_path / "out.tsv").values == pytest.approx(expected, abs=2e-3)
+
+
+def test_pprlm_stores_the_acoustic_weight_that_it_tuned(experiment):
+    trained = json.loads((experiment / "classifiers/pprlm/classifier.json").read_text())
+    assert isinstance(trained["system"]["acoustic_weight"], float)
+
+
+def test_the_tuned_acoustic_weight_is_the_least_with_the_fewest_errors():
+    # The second trial needs a weight above 0.03, and the third turns wrong above 0.5.
+    scores, labels = np.array([[1, 0], [0.06, 0], [1, 0]]), np.array([0, 1, 0])
+    acoustic = [np.array([2.0, 0, 0]), np.array([0, 2.0, 2])]
+    assert best_acoustic_weight([scores], acoustic, ["a", "b"], ["a", "b"], labels) == 0.04
+    assert best_acoustic_weight([scores], acoustic, ["x", "y"], ["a", "b"], labels) == 0
+
+
+def test_api_vectors_leave_out_the_units_for_nonspeech(experiment):
+    speech, every = (
+        read_matrix(experiment / "supervectors" / name / "train")
+        for name in ("api-counts-nonspeechFalse", "api-counts-order3")
+    )
+    units = len(read_units(experiment / "tokenizers/api"))
+    bigrams = speech[:, units:].sum(axis=0).reshape(units, units)
+    assert every[:, :2].sum() and not (speech[:, :2].sum() or bigrams[:2].any() or bigrams[:, :2].any())
+    assert (speech[:, 2:units] != every[:, 2:units]).nnz == 0

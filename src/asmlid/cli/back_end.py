@@ -115,6 +115,7 @@ def train_classifier(
     from asmlid.utils.config.load import load_config
 
     table, count = _system(config, system) if system else None, load_config(config).calibration.folds
+    folds = folds or bool(table and table["acoustic_weight"] == "tuned")
     classifiers.train_classifier(builder, table, vectors, data, out, count if folds else 0)
 
 

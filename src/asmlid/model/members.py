@@ -10,6 +10,9 @@ from asmlid.utils.maths import row_sizes
 from asmlid.utils.parts import Classifier
 from asmlid.utils.sets.units import UnitString
 
+# Per frame of speech, against a language model's score per unit.
+_ACOUSTIC_WEIGHTS = (0.0, *(0.005 * 2**step for step in range(9)))
+
 
 def classify(classifier: Classifier, rows: Any) -> np.ndarray:
     """Scores (rows, languages), which are all 0 for a row without speech."""
@@ -38,6 +41,22 @@ def combine(
             if language in languages:
                 scores[:, languages.index(language)] += weight * fit
     return scores
+
+
+def best_acoustic_weight(
+    streams: Sequence[np.ndarray],
+    acoustic: Sequence[np.ndarray],
+    recognisers: Sequence[str],
+    languages: list[str],
+    labels: np.ndarray,
+) -> float:
+    """The least weight at which `combine` makes the fewest errors, averaged over languages."""
+
+    def error(weight: float) -> float:
+        scores = combine({"acoustic_weight": weight}, streams, acoustic, recognisers, languages)
+        return float((1 / np.bincount(labels)[labels[scores.argmax(axis=1) != labels]]).sum().round(9))
+
+    return min(_ACOUSTIC_WEIGHTS, key=error)
 
 
 def has_evidence(raw: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from asmlid.kinds import KINDS, kind_class
 from asmlid.local.evaluation.scores import Scores
 from asmlid.model.bundle import SCALING
-from asmlid.model.members import classify, combine
+from asmlid.model.members import best_acoustic_weight, classify, combine
 from asmlid.steps.descriptions import (
     ACOUSTIC,
     CLASSIFIER,
@@ -107,6 +107,10 @@ def train_classifier(
                 tasks.append((table, source, targets, workspace.staging, stream, fold))
         workspace.map("fit", _fit, tasks)
         trained = Trained(table, languages, [source.rows for source in sources], folds)
+        if table.get("acoustic_weight") == "tuned":
+            weight = _tune_acoustic_weight(workspace.staging, trained, sources, targets)
+            trained.system = table | {"acoustic_weight": weight}
+            say(f"    the acoustic weight with the least error on the folds is {weight:g}")
         write_json(workspace.staging / CLASSIFIER, msgspec.to_builtins(trained))
         note = f"{listing(lone)}: only one speaker or call, so the folds share it and are too optimistic."
         return Remark(note) if lone else None
@@ -210,6 +214,20 @@ def _fit(
     classifier = make_classifier(system, source.rows.n_units)
     classifier.fit(source.read(staging / SCALING)[1], targets.labels, rows, targets.groups)
     save_arrays(classifier_file(staging, stream, fold), classifier.to_arrays())
+
+
+def _tune_acoustic_weight(folder: Path, trained: Trained, sources: list[Source], targets: _Targets) -> float:
+    """Each training row is scored by the classifiers that have not heard its fold."""
+    used, streams = targets.folds >= 0, []
+    for stream, source in enumerate(sources):
+        rows, scores = read_matrix(source.path), np.zeros((len(used), len(trained.languages)))
+        for fold in np.unique(targets.folds[used]).tolist():
+            held = targets.folds == fold
+            scores[held] = classify(load_classifier(folder, trained, stream, fold), rows)[held]
+        streams.append(scores[used])
+    acoustic = [np.load(source.path / ACOUSTIC)[used] for source in sources]
+    recognisers = [rows.recogniser for rows in trained.streams]
+    return best_acoustic_weight(streams, acoustic, recognisers, trained.languages, targets.labels[used])
 
 
 def _by_fold(ids: list[str], held_out: Path | None, count: int) -> dict[int | None, np.ndarray]:
