@@ -31,6 +31,9 @@ class Asm(Hmm):
     frame_distortion: NotNegative = 3.0
     max_hours: Positive = MAX_HOURS
 
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        return super().core_minutes(min(trained_hours, self.max_hours), decoded_hours)
+
     def fit(self, workspace: Workspace, training: Training) -> None:
         feats = FeatureSet.read(training.feats).sample_hours(self.max_hours)
         feats.require(5 * self.units * self.states, f"{workspace.out.name} with {self.units} units")

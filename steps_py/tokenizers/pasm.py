@@ -39,6 +39,9 @@ class Pasm(Hmm):
     def needs(self, corpus: Corpus) -> Needs:
         return Needs(features="mfcc", start=self.start, decoder=self.decoder, label_hours=self.max_hours)
 
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        return super().core_minutes(min(trained_hours, self.max_hours), decoded_hours)
+
     def fit(self, workspace: Workspace, training: Training) -> None:
         feats = FeatureSet.read(training.feats).subset(training.labels).sample_hours(self.max_hours)
         feats.require(5 * self.units * self.states, f"{workspace.out.name} with {self.units} units")
