@@ -6,7 +6,17 @@ import shutil
 import pytest
 from commands import ALL_SYSTEMS, asmlid, once, own_network, run_recipe
 
+# NumPy's and SciPy's have one category. scikit-learn's goes by its text, since Python cannot import it yet.
+NUMERICAL_WARNINGS = ["error::RuntimeWarning", "error:Liblinear failed to converge"]
+
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# This reaches the recipe's steps and their jobs. `pytest_configure` does the same for the tests' own code.
+os.environ["PYTHONWARNINGS"] = ",".join(NUMERICAL_WARNINGS)
+
+
+def pytest_configure(config):
+    for rule in NUMERICAL_WARNINGS:
+        config.addinivalue_line("filterwarnings", rule)
 
 
 @pytest.fixture(scope="session")
