@@ -26,19 +26,15 @@ def asmlid(*arguments, ok=True, **options):
     return done
 
 
+def start(*arguments):
+    """A command in a process group of its own, whose messages can be read as they come."""
+    return subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
 def recipe_arguments(corpus, exp, *options):
-    return [
-        "run",
-        "--config",
-        "tiny",
-        "--train",
-        corpus / "train",
-        "--test",
-        corpus / "test",
-        "--exp",
-        exp,
-        *options,
-    ]
+    """With one job unless the options say otherwise: the tests keep the cores busy, and workers cost time."""
+    data = ["--train", corpus / "train", "--test", corpus / "test"]
+    return ["run", "--config", "tiny", "--nj", 1, *data, "--exp", exp, *options]
 
 
 def own_network(data):

@@ -29,7 +29,7 @@ def test_an_exported_and_moved_model_gives_the_recipes_scores(corpus, experiment
     moved = (tmp_path / "model").rename(tmp_path / "moved $x")
     files = [path for path in moved.rglob("*") if path.is_file() and path.name != "stamp.json"]
     assert not any(str(experiment).encode() in path.read_bytes() or path.is_symlink() for path in files)
-    (tmp_path / "out.tsv").write_text(asmlid("identify", moved, corpus / "test").stdout)
+    (tmp_path / "out.tsv").write_text(asmlid("identify", "--nj", 1, moved, corpus / "test").stdout)
     ours, recipes = (
         Scores.read(tmp_path / "out.tsv"),
         Scores.read(experiment / "scores" / system / "test.tsv"),
@@ -53,7 +53,7 @@ def test_segments_of_a_long_recording_score_as_in_the_recipe(corpus, speech, tmp
         "--stop-stage",
         7,
     ]
-    asmlid("run", "--config", "tiny", "--exp", tmp_path / "exp", *options)
+    asmlid("run", "--config", "tiny", "--nj", 1, "--exp", tmp_path / "exp", *options)
     (tmp_path / "out.tsv").write_text(asmlid("identify", tmp_path / "exp/model", tmp_path / "long").stdout)
     expected = Scores.read(tmp_path / "exp/scores/default/long.tsv").values
     assert Scores.read(tmp_path / "out.tsv").values == pytest.approx(expected, abs=2e-3)

@@ -22,7 +22,7 @@ gaussians = 1
 def run_egs(name, tmp_path, *arguments):
     tiny = (CONF_DIR / "tiny.toml").read_text().replace("vtln = true", "vtln = false")
     (tmp_path / "small.toml").write_text(f'extends = "{name}"\n{tiny}{SMALL}')
-    command = [ROOT / "egs" / name / "run.sh", *arguments, "--config", "small.toml"]
+    command = [ROOT / "egs" / name / "run.sh", *arguments, "--config", "small.toml", "--nj", "1"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout, json.loads((tmp_path / "exp" / name / "results.json").read_text())
@@ -51,7 +51,7 @@ def test_ogi_runs_from_the_discs_layout_to_the_table(tmp_path):
 
 @pytest.mark.skipif(not SPEECH.exists(), reason="needs the sample of real speech")
 def test_common_voice_runs_on_real_speech(tmp_path):
-    options = ["--languages", "de,ja,ta", "--durations", "", "--systems", "default"]
+    options = ["--languages", "de,ja,ta", "--durations", "", "--systems", "default", "--nj", "1"]
     done = subprocess.run(
         [ROOT / "egs/commonvoice/run.sh", SPEECH / "wide", *options], cwd=tmp_path, capture_output=True
     )

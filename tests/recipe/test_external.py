@@ -62,7 +62,7 @@ def test_own_vectors_and_strings_need_no_audio(data, tmp_path):
 
 
 def test_own_vectors_fuse_with_a_system_of_ours_in_cross_validation(data, tmp_path):
-    options = ["--config", write_config(tmp_path / "c.toml", MINE), "--systems", "both,default"]
+    options = ["--config", write_config(tmp_path / "c.toml", MINE), "--systems", "both,default", "--nj", 1]
     asmlid("run", "--train", data / "train", "--exp", tmp_path / "exp", *options)
     assert errors(tmp_path / "exp", "train")["both"] < 0.15
     assert json.loads((tmp_path / "exp/model/model.json").read_text())["system"] == "default"
@@ -141,7 +141,7 @@ def test_other_languages_become_the_answer_none(own_corpus, tmp_path):
         "combine", own_corpus / "test", tmp_path / "unknown/test", tmp_path / "others/test", tmp_path / "open"
     )
     options = ["--train", own_corpus / "train", "--test", tmp_path / "open", "--exp", tmp_path / "exp"]
-    options += ["--config", "tiny", "--systems", "default", "--others"]
+    options += ["--config", "tiny", "--nj", 1, "--systems", "default", "--others"]
     assert "pass --open-set" in asmlid("run", *options, tmp_path / "others/train", ok=False).stderr
     assert "remove them from --others" in asmlid("run", *options, own_corpus / "test", ok=False).stderr
     asmlid("run", *options, tmp_path / "others/train", "--open-set", "--embed-audio")

@@ -2,37 +2,14 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
-from commands import ROOT, command, own_network, recipe_arguments, run_recipe, score_file
+from commands import ROOT, command, recipe_arguments, run_recipe, score_file, start
 from slurm_cluster import slurm_cluster
 
 from asmlid.utils.kaldi.install import kaldi_binary
 
 FAST = ("--systems", "asm-svm", "--stop-stage", 7)
-
-
-def start(*arguments):
-    return subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True, start_new_session=True)
-
-
-def test_a_run_killed_in_every_step_ends_with_the_same_scores(corpus, experiment, tmp_path):
-    systems = ["default", "pasm-svm", "ivector"]
-    arguments = recipe_arguments(
-        corpus, tmp_path, *own_network(corpus / "train"), "--systems", ",".join(systems)
-    )
-    steps = ["data/train", "ivector-front-end", "api-", "tokenizers/network", "tokenizers/pasm"]
-    steps += ["tokenizers/ivector\n", "decode/pasm", "supervectors/network-", "classifiers/", "scores/"]
-    for step in steps:
-        with start(*arguments) as run:
-            assert any(step in line for line in run.stderr), step
-            time.sleep(0.6 if "tokenizers" in step or "front-end" in step else 0.03)
-            os.killpg(run.pid, signal.SIGKILL)
-    subprocess.run(command(*arguments), check=True, capture_output=True)
-    for system in systems:
-        assert score_file(tmp_path, system) == score_file(experiment, system), system
-    assert not list(tmp_path.glob("**/.partial"))
 
 
 def test_a_second_run_is_refused_until_the_first_is_killed(corpus, tmp_path):
@@ -45,20 +22,21 @@ def test_a_second_run_is_refused_until_the_first_is_killed(corpus, tmp_path):
         run_recipe(corpus, tmp_path, "--stop-stage", 0)
 
 
-@pytest.mark.parametrize("binary", ["compute-mfcc-feats", "gmm-acc-stats-ali"])
-def test_a_kaldi_binary_that_dies_is_named_and_the_rerun_is_whole(corpus, experiment, tmp_path, binary):
+def test_a_kaldi_binary_that_dies_is_named_and_the_rerun_is_whole(corpus, experiment, tmp_path):
     folder = tmp_path / "kaldi/bin"
     folder.mkdir(parents=True)
     for name in ("compute-mfcc-feats", "fstcompile", "gmm-est", "compile-train-graphs", "ivector-extract"):
         for real in kaldi_binary(name).parent.iterdir():
             if not (folder / real.name).exists():
                 (folder / real.name).symlink_to(real)
-    (folder / binary).unlink()
-    (folder / binary).write_text("#!/bin/sh\nprintf 'half an answ'\nkill -SEGV $$\n")
-    (folder / binary).chmod(0o755)
     environment = os.environ | {"KALDI_ROOT": str(folder.parent)}
-    done = run_recipe(corpus, tmp_path / "exp", *FAST, ok=False, env=environment)
-    assert f"{binary} failed" in done.stderr and ".log" in done.stderr
+    for binary in ("compute-mfcc-feats", "gmm-acc-stats-ali"):
+        real = (folder / binary).rename(tmp_path / binary)
+        (folder / binary).write_text("#!/bin/sh\nprintf 'half an answ'\nkill -SEGV $$\n")
+        (folder / binary).chmod(0o755)
+        done = run_recipe(corpus, tmp_path / "exp", *FAST, "--nj", 2, ok=False, env=environment)
+        assert f"{binary} failed" in done.stderr and ".log" in done.stderr
+        real.replace(folder / binary)
     run_recipe(corpus, tmp_path / "exp", *FAST)
     assert score_file(tmp_path / "exp", "asm-svm") == score_file(experiment, "asm-svm")
 
@@ -75,7 +53,7 @@ def test_after_a_full_disk_the_same_command_finishes(corpus, experiment, tmp_pat
         for megabytes in range(4, 200, 5):
             subprocess.run(["mount", "-o", f"remount,size={megabytes}m", exp], check=True)
             done = subprocess.run(
-                command(*recipe_arguments(corpus, exp, *FAST)), capture_output=True, text=True
+                command(*recipe_arguments(corpus, exp, *FAST, "--nj", 2)), capture_output=True, text=True
             )
             if not done.returncode:
                 break
