@@ -81,9 +81,10 @@ def blends(real: Path, utt2lang: Path, rows: int) -> Iterator[np.ndarray]:
 
 
 def write_set(folder: Path, count: int, blocks: Iterable, form: Form, n_units: int) -> None:
-    """A data dir and its rows in one folder. A speaker has 150 rows."""
+    """A data dir and its rows in one folder. A speaker has 150 rows, or fewer if a fold would lack one."""
+    speaker_rows = min(150, max(count // (2 * FOLDS * LANGUAGES), 1))
     ids = [f"{row:09d}" for row in range(count)]
-    speakers = [f"{row % LANGUAGES}-{row // LANGUAGES // 150}" for row in range(count)]
+    speakers = [f"{row % LANGUAGES}-{row // LANGUAGES // speaker_rows}" for row in range(count)]
     utterances = [Utterance(key, key, speakers[row], f"l{row % LANGUAGES}") for row, key in enumerate(ids)]
     DataDir(utterances=utterances).write(folder)
     write_table(
