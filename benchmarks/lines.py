@@ -66,14 +66,14 @@ def room(samples: np.ndarray) -> np.ndarray:
 
 
 def radio(samples: np.ndarray) -> np.ndarray:
-    """A mistuned single-sideband radio: 300 to 2,400 Hz, clipped, 200 Hz too high, with hiss 15 dB down."""
-    band = butter(6, (300, 2400), "bandpass", fs=RATE, output="sos")
-    limit = samples[samples != 0].std()
+    """A mistuned single-sideband radio: 300 to 2,700 Hz, clipped, 150 Hz too high, with hiss 20 dB down."""
+    band = butter(6, (300, 2700), "bandpass", fs=RATE, output="sos")
+    limit = 1.5 * samples[samples != 0].std()
     clipped = sosfilt(band, np.clip(sosfilt(band, samples), -limit, limit))
     analytic = hilbert(clipped, next_fast_len(len(clipped)))[: len(clipped)]
-    shifted = (analytic * np.exp(2j * np.pi * 200 / RATE * np.arange(len(clipped)))).real
+    shifted = (analytic * np.exp(2j * np.pi * 150 / RATE * np.arange(len(clipped)))).real
     hiss = sosfilt(band, np.random.default_rng(0).normal(size=len(samples)))
-    return shifted + hiss * (shifted[samples != 0].std() / hiss.std() / 10**0.75)
+    return shifted + hiss * (shifted[samples != 0].std() / hiss.std() / 10)
 
 
 CASES: dict[str, Change] = {
