@@ -13,7 +13,8 @@ from asmlid.utils.parts import Classifier, PosteriorVectorizer, Tokenizer
 
 LAGS = (1, 2, 4)
 
-_TAUGHT_SHARES, _UNTAUGHT_SHARES = (1, 0, 1, 8), (4, 0, 1, 4)
+# With a teacher the co-occurrences add no accuracy, and keep a token share for the report's markers.
+_TAUGHT_SHARES, _UNTAUGHT_SHARES = (0.25, 0, 1, 8), (4, 0, 1, 4)
 _SOUND_AXES = 48
 _RELEVANCE = 1.0
 # More would gain next to nothing, and a live call pays for them every second.
