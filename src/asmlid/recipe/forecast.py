@@ -113,6 +113,8 @@ class _Costs:
         except ConfigError:
             return 0  # It is raised again after stage 0, when the transcripts have been read.
         trained_hours = 0 if needs.ready_made else self.hours[transcribed if needs.transcribed else acoustic]
+        if tokenizer.learns_languages:
+            trained_hours = self.hours[plan.train]
         earlier = sum(self._minutes(start, trained_hours) for start in (needs.start, needs.teacher))
         return earlier + tokenizer.core_minutes(trained_hours, decoded_hours)
 
