@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 from measure import ASMLID, measure
 
-from asmlid.steps_py.hmm.decode import BEAM, LATTICE_BEAM
+from asmlid.steps_py.hmm.decode import Beams
 from asmlid.tables import read_tokenizer
 from asmlid.utils.audio import join, read_audio, resolve
 from asmlid.utils.datadir import DataDir, Utterance, read_data_dir
@@ -41,8 +41,8 @@ def cut(samples: np.ndarray, seconds: int, folder: Path) -> float:
 
 
 def kaldi_pipeline(tokenizer: Path, wavs: Path) -> str:
-    search = [f"--acoustic-scale={read_tokenizer(tokenizer).acoustic_scale}", f"--beam={BEAM}"]
-    search += [f"--lattice-beam={LATTICE_BEAM}", tokenizer / "final.mdl", tokenizer / "HCLG.fst"]
+    search = [f"--acoustic-scale={read_tokenizer(tokenizer).acoustic_scale}", f"--beam={Beams().search}"]
+    search += [f"--lattice-beam={Beams().lattice}", tokenizer / "final.mdl", tokenizer / "HCLG.fst"]
     features = [f"--config={tokenizer / 'mfcc.conf'}", f"--sample-frequency={RATE}", "--subtract-mean=true"]
     commands = [
         ["compute-mfcc-feats", *features, f"scp:{wavs / 'wav.scp'}", "ark:-"],
