@@ -1,4 +1,4 @@
-"""Each interface to a trained model, beside Kaldi's MFCCs and lattice decoder, on one core.
+"""Each interface to a trained model, beside Kaldi's MFCCs and lattice decoder, in CPU time on one core.
 
 python benchmarks/identify.py MODEL_DIR PASM_TOKENIZER_DIR DATA_DIR
 
@@ -61,10 +61,9 @@ def main(model: Path, tokenizer: Path, data_dir: Path) -> None:
 
         def report(title: str, seconds: float, *command: object) -> float:
             cost = measure(*command, cores=1)
-            print(
-                f"{title}: {cost.seconds:.1f} s, {seconds / cost.seconds:.0f} x RT, {cost.megabytes:.0f} MB"
-            )
-            return seconds / cost.seconds
+            speed = seconds / cost.cpu_seconds
+            print(f"{title}: {cost.cpu_seconds:.1f} s, {speed:.0f} x RT, {cost.megabytes:.0f} MB")
+            return speed
 
         few = cut(samples[: KALDI_FILES * 30 * RATE], 30, scratch / "kaldi")
         total = cut(samples, 30, scratch / "30s")
@@ -93,7 +92,8 @@ def main(model: Path, tokenizer: Path, data_dir: Path) -> None:
         print(f"3 s clips against 30 s files: {long / short:.2f} x slower")
         starts = {"one file": [*identify, scratch / "30s/000000.wav"], "--help": [*ASMLID, "--help"]}
         for title, command in starts.items():
-            print(f"{title}: {statistics.median(measure(*command, cores=1).seconds for _ in range(5)):.2f} s")
+            times = [measure(*command, cores=1).cpu_seconds for _ in range(5)]
+            print(f"{title}: {statistics.median(times):.2f} s")
 
 
 if __name__ == "__main__":

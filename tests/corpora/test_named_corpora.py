@@ -240,6 +240,6 @@ def test_recipes_prepare_and_pass_other_options_on(recipe, discs, common_voice, 
     assert sets(recipe("ogi", discs[2])) == "train test_10s test_30s"
     assert sets(recipe("commonvoice", common_voice, "--durations", "3,60")) == "train_joined test_3s"
     assert sets(recipe("commonvoice", common_voice, "--durations", "")) == "train test"
-    assert recipe("demo", "--stage", "2") == ["--stage", "2"]
+    assert recipe("demo", "--stage", "2") == ["--exp", "exp/demo", "--stage", "2"]
     with pytest.raises(subprocess.CalledProcessError):
         recipe("ogi", "--stage", "2")
