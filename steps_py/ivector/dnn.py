@@ -50,6 +50,9 @@ class DnnExtractor(Pooling):
     def needs(self, corpus: Corpus) -> Needs:
         return Needs(teacher=self.network)
 
+    def core_minutes(self, trained_hours: float, decoded_hours: float) -> float:
+        return 0.13 * (self.iterations * trained_hours + decoded_hours)
+
     def depends_on(self, training: Training) -> object:
         return [(CONF_DIR / name).read_text() for name in _CONFS]
 
