@@ -14,7 +14,8 @@ from asmlid.utils.parts import Classifier, PosteriorVectorizer, Tokenizer
 LAGS = (1, 2, 4)
 
 # With a teacher the co-occurrences add no accuracy, and keep a token share for the report's markers.
-_TAUGHT_SHARES, _UNTAUGHT_SHARES = (0.25, 0, 1, 8), (4, 0, 1, 4)
+_TAUGHT_SHARES, _UNTAUGHT_SHARES = (0.25, 0, 1, 8), (4, 2, 1, 4)
+_TAUGHT_PAIRS, _UNTAUGHT_PAIRS = 2048, 8192
 _SOUND_AXES = 48
 _RELEVANCE = 1.0
 # More would gain next to nothing, and a live call pays for them every second.
@@ -64,9 +65,9 @@ class SoftSupervectors(PosteriorVectorizer):
     sample_size = 200_000
 
     copies: CountOrZero = 0
-    pairs: Count = 2048
+    pairs: Count | None = None
     shares: tuple[NotNegative, NotNegative, NotNegative, NotNegative] | None = None
-    """If not given, they follow whether the tokenizer had a teacher."""
+    """If not given, these two follow whether the tokenizer had a teacher."""
     root: bool = True
 
     def __post_init__(self) -> None:
@@ -79,6 +80,7 @@ class SoftSupervectors(PosteriorVectorizer):
     def attach(self, tokenizer: Tokenizer) -> Self:
         shares = self.shares or (_TAUGHT_SHARES if tokenizer.is_taught else _UNTAUGHT_SHARES)
         self.shares_ = np.array(shares, np.float32) / np.float32(sum(shares))
+        self._most_pairs = self.pairs or (_TAUGHT_PAIRS if tokenizer.is_taught else _UNTAUGHT_PAIRS)
         return super().attach(tokenizer)
 
     def fit(self, sample: list[np.ndarray]) -> Self:
@@ -87,7 +89,7 @@ class SoftSupervectors(PosteriorVectorizer):
         frequencies = total.lagged.ravel() / total.rows
         self.n_units_ = np.array(n_units)
         self.parts_, self.root_ = np.flatnonzero(self.shares_), np.array(self.root)
-        self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[: self.pairs])
+        self.pairs_ = np.sort(np.argsort(-frequencies, kind="stable")[: self._most_pairs])
         self.pair_weights_ = (frequencies[self.pairs_] + 0.01 * frequencies.mean()) ** -0.25
         self.unit_means_ = total.products[:n_units, :_SOUND_AXES] / (total.sums[:n_units, None] + _RELEVANCE)
         vectors = (np.concatenate([*self._parts(self.count([rows])).values()]) for rows in sample)

@@ -87,7 +87,7 @@ def fitted(random, teacher="", **settings):
     return SoftSupervectors(**settings).attach(network).fit([rows(random, 40) for _ in range(9)])
 
 
-@pytest.mark.parametrize(("teacher", "share"), [("", 4 / 9), ("encoder", 1 / 37)])
+@pytest.mark.parametrize(("teacher", "share"), [("", 4 / 11), ("encoder", 1 / 37)])
 def test_co_occurrences_count_for_more_where_there_was_no_teacher(teacher, share):
     random = np.random.default_rng(0)
     (vector,) = fitted(random, teacher, pairs=20).transform([rows(random, 30)])
